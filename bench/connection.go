@@ -1,0 +1,98 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const responseTimeout = 30 * time.Second
+
+// A connection makes HTTP/1.1 requests and throws the bodies away.
+type connection struct {
+	net.Conn
+	host   string
+	reader *bufio.Reader
+}
+
+func dial(ctx context.Context, addr string) (*connection, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	return &connection{conn, addr, bufio.NewReader(conn)}, nil
+}
+
+func (c *connection) close() { _ = c.Close() }
+
+// get fails unless the response is a 200 with exactly size bytes.
+func (c *connection) get(path string, size byteSize) error {
+	if err := c.exchange(path, int64(size)); err != nil {
+		return fmt.Errorf("GET %s: %w", path, err)
+	}
+	return nil
+}
+
+func (c *connection) exchange(path string, size int64) error {
+	if err := c.SetDeadline(time.Now().Add(responseTimeout)); err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintf(c, "GET %s HTTP/1.1\r\nHost: %s\r\n\r\n", path, c.host); err != nil {
+		return err
+	}
+	response, err := http.ReadResponse(c.reader, nil)
+	if err != nil {
+		return err
+	}
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("status %s", response.Status)
+	}
+	length := response.ContentLength
+	if tcp, plain := c.Conn.(*net.TCPConn); plain && length == size {
+		buffered, _ := c.reader.Discard(int(min(size, int64(c.reader.Buffered()))))
+		err = discardUnread(tcp, size-int64(buffered))
+	} else {
+		length, err = io.Copy(io.Discard, response.Body)
+	}
+	if err == nil && length != size {
+		return fmt.Errorf("body of %d bytes, want %d", length, size)
+	}
+	return err
+}
+
+// discardUnread has the kernel drop the next n bytes without copying them
+// out, which is what MSG_TRUNC means on a TCP socket; see tcp(7).
+func discardUnread(conn *net.TCPConn, n int64) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var failure error
+	err = raw.Read(func(fd uintptr) (done bool) {
+		for n > 0 && failure == nil {
+			dropped, _, errno := unix.Syscall6(unix.SYS_RECVFROM, fd, 0, uintptr(n), unix.MSG_TRUNC, 0, 0)
+			switch {
+			case errno == unix.EAGAIN:
+				return false
+			case errno == unix.EINTR:
+			case errno != 0:
+				failure = errno
+			case dropped == 0:
+				failure = io.ErrUnexpectedEOF
+			default:
+				n -= int64(dropped)
+			}
+		}
+		return true
+	})
+	return errors.Join(err, failure)
+}

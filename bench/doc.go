@@ -1,0 +1,46 @@
+// Bench measures ViPeeR beside nginx, Varnish and Traffic Server, and prints
+// medians, ratios and targets as Markdown.
+//
+//	go run ./bench
+//	go run ./bench -suites hits -sizes 4KiB -servers vipeer-ram,nginx -rounds 1
+//
+// It needs Linux, two cores, and Debian's nginx, varnish, trafficserver and
+// wrk. A failed run makes it exit with status 1; a missed target does not.
+//
+// # Method
+//
+// Within every round the servers run in turn, so that a slow spell of the
+// machine falls on all of them. Each run starts its server afresh, in its own
+// directory and on loopback, and warms it first. The server has one core; the
+// load and the origin share another. A wrong status or length fails the run,
+// because errors are cheap to serve.
+//
+// The main figure is the server's CPU time, user and system, over all its
+// processes and threads. A GB is 10⁹ bytes of bodies, or for links, of what
+// the receiver counted. nginx runs with tcp_nopush on and off, and is judged
+// by whichever took less CPU.
+//
+// # Hits
+//
+// 64 connections ask for objects at random out of 200, and the origin must see
+// no request. On loopback, TCP's work moves between the two ends: when wrk is
+// the bottleneck, it does part of the server's. So the "saturated" case repeats
+// 1 MiB with a client that has the kernel discard bodies unread. Of the two
+// leads, the smaller is the one to quote.
+//
+// # Misses
+//
+// 64 connections ask for new 1 MiB objects, up to a fixed number of bytes. CPU
+// is counted until the server has gone quiet and the file system is synced, so
+// work put off is still paid for. The kernel's write-back belongs to no
+// process and shows only in the whole machine's CPU, which also holds the load
+// and the origin. Afterwards recent objects are asked for again, since a
+// server that drops writes looks fast.
+//
+// # Links
+//
+// An edge that can keep almost nothing fetches 4 MiB objects from a warm PoP,
+// one core a side. The client shares the edge's core, which lowers the rate
+// but is not counted in the edge's CPU. The bare transports run in the same
+// rounds, as children of this program, and do nothing with what they receive.
+package main

@@ -1,0 +1,90 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+)
+
+var nginxProgram = program{name: "nginx", debian: "nginx", versionFlag: "-v"}
+
+// Every path that Debian compiles in is overridden, so none outside the
+// prefix is touched.
+const nginxConfig = `%[1]s
+daemon off;
+worker_processes 1;
+pid nginx.pid;
+lock_file nginx.lock;
+error_log stderr warn;
+events { worker_connections 512; }
+
+http {
+  access_log off;
+  sendfile on;
+  sendfile_max_chunk 0;
+  tcp_nopush %[2]s;
+  open_file_cache max=400 inactive=1h;
+  open_file_cache_valid 1h;
+  keepalive_requests 1000000000;
+  keepalive_timeout 1h;
+
+  client_body_temp_path temp;
+  proxy_temp_path temp;
+  fastcgi_temp_path temp;
+  uwsgi_temp_path temp;
+  scgi_temp_path temp;
+  proxy_cache_path cache keys_zone=objects:16m max_size=%[3]d inactive=1h
+    use_temp_path=off manager_files=10000;
+
+  upstream origin {
+    server %[4]s;
+    keepalive 128;
+    keepalive_requests 1000000000;
+  }
+  server {
+    listen %[5]s;
+    location / {
+      proxy_pass http://origin;
+      proxy_http_version 1.1;
+      proxy_set_header Connection "";
+      proxy_cache objects;
+      proxy_buffers 4 1m;
+    }
+  }
+}
+`
+
+func nginx(name, nopush string) cacheServer {
+	launch := func(_ context.Context, r *rig, addr string, room capacity) (*process, error) {
+		var user string
+		if os.Geteuid() == 0 {
+			user = "user root;" // Workers would become nobody, who cannot enter the directory.
+		}
+		if err := r.writeFile("nginx.conf", fmt.Sprintf(nginxConfig, user, nopush, room.disk, r.origin.addr, addr)); err != nil {
+			return nil, err
+		}
+		return r.start(r.serverCore, r.paths[nginxProgram], "-p", r.home, "-c", "nginx.conf", "-e", "stderr")
+	}
+	return cacheServer{name: name, program: nginxProgram, launch: launch, withinCapacity: nginxWithinCapacity}
+}
+
+// nginx overruns max_size, and evicts when its cache manager next wakes, up
+// to ten seconds later.
+func nginxWithinCapacity(r *rig, room capacity) error {
+	files, err := os.ReadDir(r.path("cache"))
+	if err != nil {
+		return err
+	}
+	var held byteSize
+	for _, file := range files {
+		if info, err := file.Info(); err == nil {
+			held += byteSize(info.Size())
+		}
+	}
+	if held > room.disk {
+		return fmt.Errorf("it holds %s of %s", held, room.disk)
+	}
+	return nil
+}

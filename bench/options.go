@@ -1,0 +1,68 @@
+//go:build linux
+
+package main
+
+import (
+	"flag"
+	"fmt"
+	"strings"
+	"time"
+)
+
+type options struct {
+	suites, servers, sizes, transports list
+
+	rounds    int
+	duration  time.Duration
+	missBytes byteSize
+	missCache byteSize
+	vipeer    string
+	dir       string
+	json      string
+}
+
+func parseOptions(args []string) (options, error) {
+	o := options{
+		suites:     list{"hits", "misses", "links"},
+		servers:    list{"vipeer", "nginx", "varnish", "trafficserver", "bare"},
+		sizes:      list{"4KiB", "64KiB", "1MiB", saturated},
+		transports: list{"quic", "tls"},
+		missBytes:  2 * gib,
+		missCache:  4 * gib,
+	}
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	flags.Var(&o.suites, "suites", "`list` of suites to run")
+	flags.Var(&o.servers, "servers", "`list` of servers to run; vipeer-ram, vipeer-disk, nginx-push and nginx-nopush pick one variant")
+	flags.Var(&o.sizes, "sizes", "hits: `list` of object sizes under wrk; saturated is 1MiB under the fast client")
+	flags.Var(&o.transports, "transports", "links: `list` of transports")
+	flags.IntVar(&o.rounds, "rounds", 3, "how many times each server runs each case")
+	flags.DurationVar(&o.duration, "duration", 4*time.Second, "hits and links: length of a run, in whole seconds")
+	flags.Var(&o.missBytes, "miss-bytes", "misses: `size` fetched in a run")
+	flags.Var(&o.missCache, "miss-cache", "misses: `size` of the cache; one smaller than -miss-bytes starts full and must evict")
+	flags.StringVar(&o.vipeer, "vipeer", "", "`path` of the vipeer binary (default: build it)")
+	flags.StringVar(&o.dir, "dir", "/var/tmp", "`directory` to work under, on the disk to be measured")
+	flags.StringVar(&o.json, "json", "", "write every round to this `file`")
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+
+	switch {
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q; see -help", flags.Arg(0))
+	case o.rounds < 1:
+		return o, fmt.Errorf("-rounds %d: use at least 1", o.rounds)
+	case o.duration < time.Second || o.duration%time.Second != 0:
+		return o, fmt.Errorf("-duration %s: wrk needs whole seconds, such as 1s", o.duration)
+	}
+	return o, nil
+}
+
+// A list is a flag of comma-separated words.
+type list []string
+
+func (l *list) String() string { return strings.Join(*l, ",") }
+
+func (l *list) Set(text string) error {
+	*l = strings.Split(text, ",")
+	return nil
+}

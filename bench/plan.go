@@ -1,0 +1,80 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// plan returns the contests that the options pick, with only the chosen servers.
+func plan(o options) ([]contest, error) {
+	suites := map[string]func(options) ([]contest, error){
+		"hits":   hitContests,
+		"misses": missContests,
+		"links":  linkContests,
+	}
+	if err := checkServerNames(o.servers); err != nil {
+		return nil, err
+	}
+	var picked []contest
+	for _, name := range o.suites {
+		suite, ok := suites[name]
+		if !ok {
+			return nil, fmt.Errorf("-suites: no suite %q; use hits, misses or links", name)
+		}
+		contests, err := suite(o)
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range contests {
+			c.suite = name
+			c.entrants = slices.DeleteFunc(c.entrants, func(e entrant) bool { return !isAnyOf(e.name, o.servers) })
+			if len(c.entrants) > 0 {
+				picked = append(picked, c)
+			}
+		}
+	}
+	if len(picked) == 0 {
+		return nil, errors.New("none of -servers takes part in -suites")
+	}
+	return picked, nil
+}
+
+func checkServerNames(chosen []string) error {
+	known := []string{bareName}
+	for _, s := range cacheServers() {
+		known = append(known, s.name)
+	}
+	for _, choice := range chosen {
+		if !slices.ContainsFunc(known, func(name string) bool { return isVariantOf(name, choice) }) {
+			return fmt.Errorf("-servers: no server %q; use %s", choice, strings.Join(known, ", "))
+		}
+	}
+	return nil
+}
+
+// isVariantOf holds for nginx-push and nginx, and for any name and itself.
+func isVariantOf(name, family string) bool {
+	return name == family || strings.HasPrefix(name, family+"-")
+}
+
+func isAnyOf(name string, families []string) bool {
+	return slices.ContainsFunc(families, func(family string) bool { return isVariantOf(name, family) })
+}
+
+func neededPrograms(contests []contest) []program {
+	needed := []program{tasksetProgram}
+	for _, c := range contests {
+		for _, e := range c.entrants {
+			for _, p := range e.needs {
+				if !slices.Contains(needed, p) {
+					needed = append(needed, p)
+				}
+			}
+		}
+	}
+	return needed
+}

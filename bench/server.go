@@ -1,0 +1,92 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	// connections is the concurrency of every load on a single server.
+	connections = 64
+	warmUpTime  = 500 * time.Millisecond
+)
+
+// capacity is what a cache may hold. Each server takes the parts it can use.
+type capacity struct{ ram, disk byteSize }
+
+// A cacheServer is a caching proxy in one configuration.
+type cacheServer struct {
+	name    string
+	program program
+	// launch starts it on the server's core, in front of the rig's origin.
+	launch func(ctx context.Context, r *rig, addr string, room capacity) (*process, error)
+	// ramOnly marks a server that stores nothing on disk.
+	ramOnly bool
+	// withinCapacity, if set, fails while the server has evictions still to do.
+	withinCapacity func(r *rig, room capacity) error
+}
+
+func cacheServers() []cacheServer {
+	return []cacheServer{
+		vipeerRAM(), vipeerDisk(),
+		nginx("nginx-push", "off"), nginx("nginx-nopush", "on"),
+		varnish(), trafficServer(),
+	}
+}
+
+// start returns the server once it answers, and a client for objects of one size.
+func (s cacheServer) start(ctx context.Context, r *rig, room capacity, size byteSize) (*process, client, error) {
+	c := client{size: size, connections: connections}
+	if err := pickAddresses(&c.addr); err != nil {
+		return nil, c, err
+	}
+	p, err := s.launch(ctx, r, c.addr, room)
+	if err != nil {
+		return nil, c, err
+	}
+	return p, c, awaitServing(ctx, r, p, c)
+}
+
+// awaitServing waits until an object can come all the way from the origin.
+func awaitServing(ctx context.Context, r *rig, p *process, c client) error {
+	probe, err := r.origin.stock(c.size, 1)
+	if err != nil {
+		return err
+	}
+	c.connections = 1
+	return p.await(ctx, "serving", func(ctx context.Context) error {
+		_, err := c.fetchEach(ctx, probe)
+		return err
+	})
+}
+
+// warm stocks count objects and fetches them until all are hits, which can
+// take several passes where a cache admits only what it has seen before.
+func warm(ctx context.Context, r *rig, c client, count int) (paths []string, err error) {
+	const passes = 6
+	if paths, err = r.origin.stock(c.size, count); err != nil {
+		return nil, err
+	}
+	for range passes {
+		err = r.origin.untouchedBy(func() error {
+			_, err := c.fetchEach(ctx, paths)
+			return err
+		})
+		if !errors.Is(err, errNotAllHits) {
+			break
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("warming: %w", err)
+	}
+	if err := r.syncDisk(); err != nil {
+		return nil, err
+	}
+	// This fills RAM tiers, and grows pools and heaps to their working size.
+	_, err = c.fetchRandom(ctx, paths, warmUpTime)
+	return paths, err
+}

@@ -1,0 +1,79 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var wrkProgram = program{name: "wrk", debian: "wrk", versionFlag: "-v"}
+
+// The script has no response function: with one, wrk copies every body into
+// Lua and spends its core on that. Lengths are checked in sum instead.
+const wrkScript = `
+local requests = {}
+
+function init()
+  for path in io.lines("paths") do
+    requests[#requests + 1] = wrk.format("GET", path)
+  end
+end
+
+function request()
+  return requests[math.random(#requests)]
+end
+
+function done(run, latency)
+  local e = run.errors
+  io.write(string.format("tally %d %d %d %d %d %d\n",
+    run.requests, run.bytes, run.duration, latency:percentile(99),
+    e.status, e.connect + e.read + e.write + e.timeout))
+end
+`
+
+// runWrk is client.fetchRandom, done by wrk.
+func runWrk(ctx context.Context, r *rig, c client, paths []string, duration time.Duration) (tally, error) {
+	err := errors.Join(r.writeFile("random.lua", wrkScript), r.writeFile("paths", strings.Join(paths, "\n")))
+	if err != nil {
+		return tally{}, err
+	}
+	wrk, err := r.start(r.loadCore, r.paths[wrkProgram],
+		"--threads", "1", "--connections", strconv.Itoa(c.connections),
+		"--duration", wholeSeconds(duration), "--timeout", wholeSeconds(responseTimeout),
+		"--script", "random.lua", "http://"+c.addr)
+	if err != nil {
+		return tally{}, err
+	}
+	if err := wrk.finish(ctx); err != nil {
+		return tally{}, err
+	}
+	return parseWrk(wrk.output(), c)
+}
+
+func wholeSeconds(d time.Duration) string { return fmt.Sprintf("%ds", d/time.Second) }
+
+func parseWrk(output string, c client) (tally, error) {
+	_, line, _ := strings.Cut(output, "tally ")
+	var requests, bytes, elapsed, p99, badStatuses, socketErrors int64
+	if _, err := fmt.Sscan(line, &requests, &bytes, &elapsed, &p99, &badStatuses, &socketErrors); err != nil {
+		return tally{}, fmt.Errorf("wrk printed no tally: %w", err)
+	}
+	// wrk's bytes include headers, and responses that the deadline cut off.
+	const headerAllowance = 1024
+	least := requests * int64(c.size)
+	most := (requests + int64(c.connections)) * int64(c.size+headerAllowance)
+	switch {
+	case badStatuses > 0 || socketErrors > 0:
+		return tally{}, fmt.Errorf("wrk saw %d error statuses and %d socket errors", badStatuses, socketErrors)
+	case requests == 0:
+		return tally{}, errors.New("wrk got no response")
+	case bytes < least || bytes > most:
+		return tally{}, fmt.Errorf("wrk read %d bytes in %d responses, which cannot be %s each", bytes, requests, c.size)
+	}
+	return tally{requests, time.Duration(elapsed) * time.Microsecond, time.Duration(p99) * time.Microsecond}, nil
+}
