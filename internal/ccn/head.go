@@ -1,0 +1,59 @@
+package ccn
+
+import "time"
+
+// UnknownLength is the Length of a body whose end has not been seen.
+const UnknownLength = -1
+
+// A Head is all of an object but its body. A Head is never changed once it is
+// shared; revalidation makes a new one with the same Version.
+type Head struct {
+	Status  int
+	Header  Header // End-to-end fields, without Age and the framing.
+	Version Version
+	Length  int64 // Of the whole body, or UnknownLength.
+
+	Born     time.Time     // When, by this node's clock, its age was zero.
+	Lifetime time.Duration // It is fresh until it reaches this age.
+
+	Vary    []string // The request fields that select this variant,
+	Variant Header   // and those of them that the fetch carried.
+
+	Purge uint64 // The last purge that the PoP knew of when the fetch began.
+}
+
+// Age returns the time since the origin made or last confirmed the response.
+func (h *Head) Age(now time.Time) time.Duration { return max(0, now.Sub(h.Born)) }
+
+// Fresh reports whether the response can be used without asking the origin.
+func (h *Head) Fresh(now time.Time) bool { return h.Age(now) < h.Lifetime }
+
+// Selects reports whether this is the variant for a request with these fields.
+func (h *Head) Selects(request Header) bool {
+	for _, name := range h.Vary {
+		want, asked := request.Lookup(name)
+		have, carried := h.Variant.Lookup(name)
+		if want != have || asked != carried {
+			return false
+		}
+	}
+	return true
+}
+
+// ChunkLength returns the size of a chunk, which is 0 past the end of the body,
+// or UnknownLength.
+func (h *Head) ChunkLength(index int64) int {
+	if h.Length == UnknownLength {
+		return UnknownLength
+	}
+	return int(min(max(h.Length-index*ChunkSize, 0), ChunkSize))
+}
+
+// Chunks returns how many chunks hold a body of this length. An empty body has
+// one, which is empty.
+func Chunks(length int64) int64 { return max(1, (length+ChunkSize-1)/ChunkSize) }
+
+// EndsBefore reports whether the body is known to have no chunk with this number.
+func (h *Head) EndsBefore(number int64) bool {
+	return h.Length != UnknownLength && number >= Chunks(h.Length)
+}
