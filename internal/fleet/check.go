@@ -1,0 +1,161 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
+)
+
+// DefaultRAM is the memory of a node that states none.
+const DefaultRAM Size = 256 << 20
+
+const (
+	smallestStore Size = 1 << 20
+	maxNodes           = 2000
+)
+
+// Names become folders, parts of certificates and parts of object names.
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*(\.[A-Za-z0-9][A-Za-z0-9_-]*)*$`)
+
+// check fills in the defaults and finds what the values alone do not show.
+func (c *checker) check() {
+	c.State = cmp.Or(c.State, "state")
+	if c.given("version") && c.Version != FormatVersion {
+		c.fault("version", "this program reads version %d of the fleet file, not %d; upgrade it", FormatVersion, c.Version)
+	}
+	c.positive("transit_cost", c.TransitCost)
+	c.checkControl()
+	c.checkServices()
+	if c.checkNodes(); len(c.faults) > 0 {
+		return
+	}
+	c.checkAddresses()
+	if c.checkLinks() {
+		c.checkPaths()
+	}
+}
+
+func (c *checker) positive(path string, value float64) {
+	if c.given(path) && (value <= 0 || math.IsInf(value, 0) || math.IsNaN(value)) {
+		c.fault(path, "a cost must be above zero, not %v; leave it out for the default", value)
+	}
+}
+
+func (c *checker) checkControl() {
+	for i, server := range c.Control {
+		if !strings.HasPrefix(server, "nats://") && !strings.HasPrefix(server, "tls://") && (len(c.Control) > 1 || new(Address).UnmarshalText([]byte(server)) != nil) {
+			c.fault(fmt.Sprintf("control[%d]", i), "control: write one address, as in 127.0.0.1:4222, or nats:// URLs")
+		}
+	}
+}
+
+// checkName checks the name of an entry against those of the entries before it.
+func (c *checker) checkName(path, kind, name string, seen map[string]string) {
+	const longest = 63
+	switch first, used := seen[strings.ToLower(name)]; {
+	case name == "":
+		c.fault(path, "this %s has no name; add \"name: ...\"", kind)
+	case len(name) > longest || !validName.MatchString(name):
+		c.fault(path+".name", "%q cannot be the name of a %s; use up to %d letters, digits, \"-\", \"_\" and \".\"", name, kind, longest)
+	case used:
+		c.fault(path+".name", "the name %q is already taken by the %s on line %d; choose another", name, kind, c.line(first))
+	default:
+		seen[strings.ToLower(name)] = path + ".name"
+	}
+}
+
+func (c *checker) checkServices() {
+	if len(c.Services) == 0 {
+		c.fault("services", "there is nothing to serve; add \"services: [{name: vod, origins: [URL]}]\"")
+	}
+	names, paths := map[string]string{}, map[string]string{}
+	for i := range c.Services {
+		s, at := &c.Services[i], fmt.Sprintf("services[%d]", i)
+		c.checkName(at, "service", s.Name, names)
+		if s.Path = strings.TrimSuffix(s.Path, "/") + "/"; ccn.Name(s.Path).Check() != nil || strings.Contains(s.Path, "?") {
+			c.fault(at+".path", "%q is no URL path; write one that starts with \"/\", as in /vod/", strings.TrimSuffix(s.Path, "/"))
+		} else if other, used := paths[s.Path]; used {
+			c.fault(at+".path", "the path %s is already that of service %s; give each service its own", s.Path, other)
+		}
+		paths[s.Path] = s.Name
+		if len(s.Origins) == 0 {
+			c.fault(at+".origins", "service %s has no origin; add \"origins: [URL]\"", s.Name)
+		}
+		if len(s.Methods) == 0 {
+			s.Methods = []string{http.MethodGet, http.MethodHead, http.MethodOptions}
+		}
+		for j := range s.Methods {
+			s.Methods[j] = strings.ToUpper(s.Methods[j])
+		}
+		c.checkTokens(at+".methods", "method", s.Methods)
+		c.checkTokens(at+".headers", "header name", s.Headers)
+	}
+}
+
+func (c *checker) checkTokens(path, kind string, tokens []string) {
+	for i, token := range tokens {
+		if !httpguts.ValidHeaderFieldName(token) {
+			c.fault(fmt.Sprintf("%s[%d]", path, i), "%q is no %s; list them with commas between, or write \"*\" for all", token, kind)
+		}
+	}
+}
+
+func nodePath(i int) string { return fmt.Sprintf("nodes[%d]", i) }
+
+func (c *checker) checkNodes() {
+	switch {
+	case len(c.Nodes) == 0:
+		c.fault("nodes", "there are no nodes; add \"nodes: [{name: one, roles: [edge, pop, tracker], http: 127.0.0.1:8080}]\"")
+	case len(c.Nodes) > maxNodes:
+		c.fault("nodes", "there are %d nodes; the limit is %d", len(c.Nodes), maxNodes)
+		return
+	}
+	names := map[string]string{}
+	for i := range c.Nodes {
+		n, at := &c.Nodes[i], nodePath(i)
+		c.checkName(at, "node", n.Name, names)
+		if len(n.Roles) == 0 {
+			c.fault(at+".roles", "node %s has no role; add \"roles: [...]\" with any of edge, core, pop, tracker, planner, worker", n.Name)
+		}
+		for key, size := range map[string]Size{"ram": n.RAM, "disk": n.Disk} {
+			if c.given(at+"."+key) && size < smallestStore {
+				c.fault(at+"."+key, "%s: %s is too small; give at least %s, or leave it out", key, size, smallestStore)
+			}
+		}
+		n.RAM = cmp.Or(n.RAM, DefaultRAM)
+		c.checkPlayerSide(n, at)
+	}
+}
+
+func (c *checker) checkPlayerSide(n *Node, at string) {
+	edges := c.With(Edge)
+	namedInManifests := n.Is(Edge) && len(c.With(Tracker)) > 0 && (len(edges) > 1 || len(c.With(Tracker)) > 1 || !n.Is(Tracker))
+	switch {
+	case n.Is(Edge, Tracker) && n.HTTP == "":
+		c.fault(at, "node %s serves players but has no address for them; add \"http: 127.0.0.1:8080\" or the like", n.Name)
+	case !n.Is(Edge, Tracker) && n.HTTP != "" && len(n.Roles) > 0:
+		c.fault(at+".http", "node %s is neither edge nor tracker, so no player connects to it; add one of those roles, or remove http", n.Name)
+	case namedInManifests && n.URL == "" && n.HTTP.everywhere():
+		c.fault(at+".http", "manifests cannot send players to %s; add \"url: http://HOST:PORT\" with the name by which they reach %s", n.HTTP, n.Name)
+	case n.Is(Tracker) && len(edges) == 0:
+		c.fault(at+".roles", "tracker %s has no edge to send players to; give a node the role edge", n.Name)
+	}
+	if len(n.Clients) > 0 && !n.Is(Edge) {
+		c.fault(at+".clients", "node %s is no edge, so it has no clients; add the role edge, or remove them", n.Name)
+	}
+	if n.URL == "" {
+		return
+	}
+	if u, err := parseWebURL(n.URL); err != nil {
+		c.fault(at+".url", "url: %v", err)
+	} else {
+		n.URL = u.String()
+	}
+}

@@ -1,0 +1,204 @@
+// Package fleet reads and checks the file that describes a network.
+package fleet
+
+import (
+	"net"
+	"net/netip"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// FormatVersion is the version of the file's format that this program reads.
+const FormatVersion = 1
+
+// A Fleet is a checked fleet file with its defaults filled in.
+type Fleet struct {
+	Version  int       `json:"version,omitempty" yaml:"version,omitempty"`
+	State    string    `json:"state" yaml:"state"`
+	Control  []string  `json:"control,omitempty" yaml:"control,omitempty,flow"`
+	Services []Service `json:"services" yaml:"services"`
+	Nodes    []Node    `json:"nodes" yaml:"nodes"`
+	Links    []Link    `json:"links,omitempty" yaml:"links,omitempty"`
+	// TransitCost is what a byte from an origin costs, in average links.
+	TransitCost float64 `json:"transit_cost,omitempty" yaml:"transit_cost,omitempty"`
+
+	file  string
+	lines map[string]int // By the path of a value, as in "nodes[2].peer".
+}
+
+// A Service is a tree of URLs and the origins that hold it.
+type Service struct {
+	Name    string   `json:"name" yaml:"name"`
+	Path    string   `json:"path" yaml:"path"` // Starts and ends with "/".
+	Origins []Origin `json:"origins" yaml:"origins,flow"`
+	Methods []string `json:"methods,omitempty" yaml:"methods,omitempty,flow"`
+	Headers []string `json:"headers,omitempty" yaml:"headers,omitempty,flow"`
+}
+
+// A Node is one process of the fleet.
+type Node struct {
+	Name      string   `json:"name" yaml:"name"`
+	Roles     []Role   `json:"roles" yaml:"roles,flow"`
+	HTTP      Address  `json:"http,omitempty" yaml:"http,omitempty"`
+	URL       string   `json:"url,omitempty" yaml:"url,omitempty"`
+	Peer      Address  `json:"peer,omitempty" yaml:"peer,omitempty"`
+	Advertise Address  `json:"advertise,omitempty" yaml:"advertise,omitempty"`
+	Admin     Address  `json:"admin,omitempty" yaml:"admin,omitempty"`
+	Clients   []Prefix `json:"clients,omitempty" yaml:"clients,omitempty,flow"`
+	RAM       Size     `json:"ram,omitempty" yaml:"ram,omitempty"`
+	Disk      Size     `json:"disk,omitempty" yaml:"disk,omitempty"`
+}
+
+// A Link joins two nodes.
+type Link struct {
+	Between   []string  `json:"between" yaml:"between,flow"`
+	Cost      float64   `json:"cost,omitempty" yaml:"cost,omitempty"`
+	Delay     Duration  `json:"delay,omitempty" yaml:"delay,omitempty"`
+	Rate      Rate      `json:"rate,omitempty" yaml:"rate,omitempty"`
+	Transport Transport `json:"transport,omitempty" yaml:"transport,omitempty"`
+}
+
+// StateDir returns the folder for keys and the nodes' data.
+func (f *Fleet) StateDir() string {
+	if filepath.IsAbs(f.State) {
+		return f.State
+	}
+	return filepath.Join(filepath.Dir(f.file), f.State)
+}
+
+// Node returns the node with a name, or nil.
+func (f *Fleet) Node(name string) *Node {
+	if i := slices.IndexFunc(f.Nodes, func(n Node) bool { return n.Name == name }); i >= 0 {
+		return &f.Nodes[i]
+	}
+	return nil
+}
+
+// Names returns the names of all nodes.
+func (f *Fleet) Names() []string {
+	names := make([]string, len(f.Nodes))
+	for i, n := range f.Nodes {
+		names[i] = n.Name
+	}
+	return names
+}
+
+// With returns the nodes that have a role.
+func (f *Fleet) With(role Role) []*Node {
+	var nodes []*Node
+	for i := range f.Nodes {
+		if f.Nodes[i].Is(role) {
+			nodes = append(nodes, &f.Nodes[i])
+		}
+	}
+	return nodes
+}
+
+// PublicPath returns the path and query under which the fleet serves an absolute
+// URL, or false if that lies under no origin. The longest origin wins. The URL
+// may hold templates, so it is never unescaped.
+func (f *Fleet) PublicPath(absolute string) (path string, ok bool) {
+	shortest := len(absolute)
+	for _, s := range f.Services {
+		if rest, under := s.Below(absolute); under && len(rest) < shortest {
+			path, ok, shortest = s.Path+rest, true, len(rest)
+		}
+	}
+	return path, ok
+}
+
+// Below returns what follows one of the service's origins in an absolute URL.
+func (s *Service) Below(absolute string) (rest string, ok bool) {
+	for _, origin := range s.Origins {
+		if rest, ok := origin.below(absolute); ok {
+			return rest, true
+		}
+	}
+	return "", false
+}
+
+// Allows reports whether the service takes a method.
+func (s *Service) Allows(method string) bool {
+	return slices.Contains(s.Methods, method) || slices.Contains(s.Methods, "*")
+}
+
+// Is reports whether the node has any of the roles.
+func (n *Node) Is(roles ...Role) bool {
+	return slices.ContainsFunc(n.Roles, func(r Role) bool { return slices.Contains(roles, r) })
+}
+
+// Caches reports whether the node is a home, and forwards for others.
+func (n *Node) Caches() bool { return n.Is(Edge, Core, PoP) }
+
+// Fetches reports whether the node takes part in the data plane.
+func (n *Node) Fetches() bool { return n.Caches() || n.Is(Tracker) }
+
+// Capacity returns the bytes that the node stores.
+func (n *Node) Capacity() int64 {
+	if n.Disk > 0 {
+		return int64(n.Disk)
+	}
+	return int64(n.RAM)
+}
+
+// PlayerURL returns what manifests say to reach the node, without a final slash.
+func (n *Node) PlayerURL() string {
+	if n.URL != "" {
+		return strings.TrimSuffix(n.URL, "/")
+	}
+	return (&url.URL{Scheme: "http", Host: string(n.HTTP)}).String()
+}
+
+// DialAddress returns where other nodes reach this one, or "" if they cannot.
+func (n *Node) DialAddress() Address {
+	if n.Advertise != "" || n.Peer.everywhere() {
+		return n.Advertise
+	}
+	return n.Peer
+}
+
+// An Address is "host:port".
+type Address string
+
+func (a Address) split() (host, port string) {
+	host, port, _ = net.SplitHostPort(string(a))
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return ip.Unmap().String(), port
+	}
+	if strings.EqualFold(host, "localhost") {
+		return "127.0.0.1", port
+	}
+	return strings.ToLower(host), port
+}
+
+// everywhere reports whether listening on the address means all interfaces.
+func (a Address) everywhere() bool {
+	host, _ := a.split()
+	return a != "" && (host == "" || host == "0.0.0.0" || host == "::")
+}
+
+func (a Address) loopback() bool {
+	host, _ := a.split()
+	ip, err := netip.ParseAddr(host)
+	return err == nil && ip.IsLoopback()
+}
+
+// AnyPort reports whether the system is left to choose the port.
+func (a Address) AnyPort() bool {
+	_, port := a.split()
+	return port == "0"
+}
+
+// Notes returns what the file asks for that is valid but has no effect.
+func (f *Fleet) Notes() []string {
+	notes := []string{}
+	if len(f.Control) > 0 {
+		notes = append(notes, "control has no effect: this version has no control plane, and video flows without one")
+	}
+	if len(f.With(Planner))+len(f.With(Worker)) > 0 {
+		notes = append(notes, "the roles planner and worker have no effect: this version makes no plans and runs no jobs")
+	}
+	return notes
+}

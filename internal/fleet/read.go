@@ -1,0 +1,225 @@
+package fleet
+
+import (
+	"bytes"
+	"encoding"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	maxFileSize = 16 << 20
+	// maxValues stops anchors from making a small file into a huge one.
+	maxValues = 2_000_000
+)
+
+// Load reads and checks a fleet file.
+func Load(path string) (*Fleet, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, text)
+}
+
+// Parse checks the text of a fleet file. Its error is Faults. Relative paths in
+// the text start at the folder of file.
+func Parse(file string, text []byte) (*Fleet, error) {
+	r := &reader{checker: checker{Fleet: &Fleet{file: file, lines: map[string]int{}}}}
+	if root := r.document(text); root != nil {
+		r.read(root, reflect.ValueOf(r.Fleet).Elem(), "", "the file")
+	}
+	if len(r.faults) == 0 {
+		r.check()
+	}
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	return r.Fleet, nil
+}
+
+// Format returns the text of a fleet file.
+func Format(f *Fleet) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(f), encoder.Close())
+	return text.Bytes(), err
+}
+
+// A reader fills a Fleet from YAML nodes. The library could do that too, but not
+// name the line and the fix for every value, nor remember lines for later checks.
+type reader struct {
+	checker
+	values int
+}
+
+var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+
+func (r *reader) document(text []byte) *yaml.Node {
+	if len(text) > maxFileSize {
+		r.faultAt(0, "the file is larger than %s, which is the limit", Size(maxFileSize))
+		return nil
+	}
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && root == nil:
+			r.faultAt(1, "the file is empty; remove it, and `vipeer init` writes one to start from")
+			return nil
+		case errors.Is(err, io.EOF):
+			return root
+		case err != nil:
+			line, problem := 0, err.Error()
+			if match := syntaxError.FindStringSubmatch(problem); match != nil {
+				line, _ = strconv.Atoi(match[1])
+				problem = match[2]
+			}
+			r.faultAt(line, "this is not valid YAML: %s; save it as UTF-8, indent with spaces, close each bracket, and quote values that hold * [ { or \": \"", problem)
+			return nil
+		case document.Content[0].ShortTag() == "!!null":
+		case root != nil:
+			r.faultAt(document.Line, "a second YAML document starts here; remove the ---")
+			return nil
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func (r *reader) read(n *yaml.Node, into reflect.Value, path, what string) {
+	if r.values++; r.values > maxValues {
+		if r.values == maxValues+1 {
+			r.faultAt(n.Line, "the file has more than %d values, which is the limit", maxValues)
+		}
+		return
+	}
+	line := n.Line
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	if n.ShortTag() == "!!null" {
+		return
+	}
+	r.lines[path] = line
+	_, isText := into.Addr().Interface().(encoding.TextUnmarshaler)
+	switch {
+	case into.Kind() == reflect.Struct && !isText:
+		r.mapping(n, into, path, what, 0)
+	case into.Kind() == reflect.Slice:
+		r.list(n, into, path, what)
+	case n.Kind != yaml.ScalarNode:
+		r.faultAt(line, "%s takes a single value; remove the brackets, or put the value in quotes", what)
+	default:
+		if err := scalar(strings.TrimSpace(n.Value), into); err != nil {
+			r.faultAt(line, "%s: %v", what, err)
+		}
+	}
+}
+
+func scalar(text string, into reflect.Value) (err error) {
+	switch into := into.Addr().Interface().(type) {
+	case encoding.TextUnmarshaler:
+		return into.UnmarshalText([]byte(text))
+	case *string:
+		*into = text
+	case *int:
+		*into, err = strconv.Atoi(text)
+	case *float64:
+		*into, err = strconv.ParseFloat(text, 64)
+	}
+	if err != nil {
+		return fmt.Errorf("%q is no number; write digits, with a point for any fraction", text)
+	}
+	return nil
+}
+
+// list also takes a single item, or values with commas and no brackets.
+func (r *reader) list(n *yaml.Node, into reflect.Value, path, what string) {
+	items := n.Content
+	switch n.Kind {
+	case yaml.MappingNode:
+		items = []*yaml.Node{n}
+	case yaml.ScalarNode:
+		for value := range strings.SplitSeq(n.Value, ",") {
+			items = append(items, &yaml.Node{Kind: yaml.ScalarNode, Value: value, Line: n.Line})
+		}
+	}
+	into.Set(reflect.MakeSlice(into.Type(), 0, 0))
+	for _, item := range items {
+		if item.ShortTag() != "!!null" && r.values <= maxValues {
+			into.Set(reflect.Append(into, reflect.Zero(into.Type().Elem())))
+			r.read(item, into.Index(into.Len()-1), fmt.Sprintf("%s[%d]", path, into.Len()-1), what)
+		}
+	}
+}
+
+func keysOf(t reflect.Type) (keys []string) {
+	for field := range t.Fields() {
+		if key, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); key != "" {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func (r *reader) mapping(n *yaml.Node, into reflect.Value, path, what string, merges int) {
+	keys := keysOf(into.Type())
+	if n.Kind != yaml.MappingNode {
+		r.faultAt(n.Line, "%s needs lines of the form \"key: value\", with the keys %s", what, strings.Join(keys, ", "))
+		return
+	}
+	for pair := range slices.Chunk(n.Content, 2) { // Merged keys first, so that the others win.
+		if pair[0].ShortTag() == "!!merge" {
+			r.merge(pair[1], into, path, what, merges+1)
+		}
+	}
+	seen := map[string]int{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		key := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(pair[0].Value)), "-", "_")
+		switch i := slices.Index(keys, key); {
+		case pair[0].ShortTag() == "!!merge":
+		case i < 0:
+			r.values++
+			r.faultAt(pair[0].Line, "unknown key %q in %s; %s", pair[0].Value, what, suggest(key, keys))
+		case seen[key] != 0:
+			r.values++
+			r.faultAt(pair[0].Line, "%s is given twice, here and on line %d; remove one, or start a new entry with \"- \"", key, seen[key])
+		default:
+			seen[key] = pair[0].Line
+			r.read(pair[1], into.Field(i), strings.TrimPrefix(path+"."+key, "."), key)
+		}
+	}
+}
+
+func (r *reader) merge(n *yaml.Node, into reflect.Value, path, what string, depth int) {
+	const deepest = 8
+	switch r.values++; {
+	case r.values > maxValues || depth > deepest:
+		r.values = maxValues + 1
+		r.faultAt(n.Line, "merge keys nest more than %d deep or make too many values; write the values out", deepest)
+	case n.Kind == yaml.AliasNode:
+		r.merge(n.Alias, into, path, what, depth+1)
+	case n.Kind == yaml.SequenceNode:
+		for _, item := range slices.Backward(n.Content) {
+			r.merge(item, into, path, what, depth)
+		}
+	default:
+		r.mapping(n, into, path, what, depth)
+	}
+}

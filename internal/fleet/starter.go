@@ -1,0 +1,17 @@
+package fleet
+
+import _ "embed" // For Starter.
+
+// Starter is a fleet file to begin with.
+//
+//go:embed starter.yaml
+var Starter []byte
+
+// Single returns the text of the fleet in which one node is edge, PoP and tracker.
+func Single(origin Origin, state string, node Node) ([]byte, error) {
+	node.Name, node.Roles = "vipeer", []Role{Edge, PoP, Tracker}
+	return Format(&Fleet{
+		Version: FormatVersion, State: state, Nodes: []Node{node},
+		Services: []Service{{Name: "default", Path: "/", Origins: []Origin{origin}}},
+	})
+}
