@@ -1,0 +1,204 @@
+package contentstore
+
+import (
+	"sync/atomic"
+
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/internal/chunk"
+)
+
+// trustTicks is how long after its last use a chunk is taken to be in the page
+// cache without looking.
+const trustTicks = 50
+
+// An Object is one version of an origin response, with any of its chunks. It can
+// be kept for any time: once it is evicted, it simply has no chunks.
+type Object struct {
+	Name ccn.Name
+	Head *ccn.Head
+
+	volume  *volume
+	id      uint32
+	tag     uint64
+	last    atomic.Pointer[[]byte] // A copy of the last chunk, if that is small.
+	writing bool                   // Guarded by the volume's mutex.
+}
+
+func (o *Object) lastChunk() int64 { return ccn.Chunks(o.Head.Length) - 1 }
+
+// entry returns the index entry of a chunk, or nil. The volume must be locked.
+func (o *Object) entry(number uint32) (uint32, *chunkEntry) {
+	if o.volume.heads.at(o.id).tag != o.tag {
+		return 0, nil
+	}
+	return o.volume.chunk(o.id, number)
+}
+
+// Holds reports whether every chunk from first up to until, or up to the end of
+// the body, is stored.
+func (o *Object) Holds(first, until int64) bool {
+	if o.Head.Length != ccn.UnknownLength {
+		until = min(until, o.lastChunk()+1)
+	}
+	o.volume.mu.RLock()
+	defer o.volume.mu.RUnlock()
+	if e := o.volume.heads.at(o.id); e.tag == o.tag && o.Head.Length != ccn.UnknownLength && int64(e.chunks) == o.lastChunk()+1 {
+		return true
+	}
+	for ; first < until; first++ {
+		if _, e := o.entry(uint32(first)); e == nil {
+			return false
+		}
+	}
+	return true
+}
+
+// NextHeld returns the first stored chunk from first on, or until if there is
+// none before that.
+func (o *Object) NextHeld(first, until int64) int64 {
+	const furthest = 256
+	o.volume.mu.RLock()
+	defer o.volume.mu.RUnlock()
+	for number := first; number < min(until, first+furthest); number++ {
+		if _, e := o.entry(uint32(number)); e != nil {
+			return number
+		}
+	}
+	return until
+}
+
+// Worth returns the value of a chunk, and the lowest value in the store.
+func (o *Object) Worth(number int64) (value, lowest float32) {
+	o.volume.mu.RLock()
+	defer o.volume.mu.RUnlock()
+	if id, e := o.entry(uint32(number)); e != nil {
+		value = o.volume.policy.Value(id)
+	}
+	return value, o.volume.policy.Lowest()
+}
+
+// Open returns a chunk and counts a hit, or returns nil. So that a hit need not
+// allocate, the caller supplies the memory for the result.
+func (o *Object) Open(number int64, c *Chunk) chunk.Source {
+	v := o.volume
+	v.mu.RLock()
+	id, e := o.entry(uint32(number))
+	if e == nil {
+		v.mu.RUnlock()
+		return nil
+	}
+	if e.hits.Add(1) == 1 {
+		v.noteHit(chunkRef{o, uint32(number)})
+	}
+	at, now := e.at, v.store.ticks.Load()
+	if !at.written() {
+		defer v.mu.RUnlock()
+		if bytes := v.filling[id].bytes; bytes.Retain() {
+			return bytes
+		}
+		return nil
+	}
+	checked := e.checked.Load()
+	trusted := checked != 0 && now-checked <= trustTicks
+	if trusted && checked != now {
+		e.checked.Store(now)
+	}
+	v.mu.RUnlock()
+
+	*c = Chunk{object: o, number: uint32(number), size: int(at.size)}
+	switch {
+	case at.size <= largestCopy:
+		if c.bytes = o.copyOf(c.number, at); c.bytes == nil {
+			return nil
+		}
+	case !trusted && !o.check(c.number, at, checked != 0):
+		return nil
+	}
+	return c
+}
+
+// copyOf returns the bytes of a small chunk, which can only be the last.
+func (o *Object) copyOf(number uint32, at place) []byte {
+	if kept := o.last.Load(); kept != nil {
+		return *kept
+	}
+	bytes, err := o.volume.files.read(at, o.tag, number)
+	if !o.judged(number, at, err) {
+		return nil
+	}
+	o.last.Store(&bytes)
+	return bytes
+}
+
+// check makes sure that a chunk's bytes are right, unless they have been checked
+// before and have not left the page cache since.
+func (o *Object) check(number uint32, at place, checkedBefore bool) bool {
+	var err error
+	if file, offset := o.volume.files.of(at); !checkedBefore || !file.Cached(offset, int64(at.size)) {
+		err = o.volume.files.verify(at, o.tag, number)
+	}
+	return o.judged(number, at, err)
+}
+
+// judged records how reading a chunk went, and reports whether it can be used.
+// The read held no pin, so a chunk that has moved meanwhile proves nothing.
+func (o *Object) judged(number uint32, at place, err error) bool {
+	v := o.volume
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	switch id, e := o.entry(number); {
+	case e == nil || e.at != at:
+		return false
+	case err != nil:
+		v.report(err)
+		v.removeChunk(id)
+		return false
+	default:
+		e.checked.Store(v.store.ticks.Load())
+		return true
+	}
+}
+
+// A Chunk is a chunk.Source for a stored chunk.
+type Chunk struct {
+	object *Object
+	number uint32
+	size   int
+	bytes  []byte
+	pinned *chunkEntry
+}
+
+// Progress implements chunk.Source.
+func (c *Chunk) Progress() (int, bool) { return c.size, true }
+
+// Await implements chunk.Source.
+func (c *Chunk) Await(int) (int, bool, error) { return c.size, true, nil }
+
+// Pin implements chunk.Source.
+func (c *Chunk) Pin() (chunk.View, bool) {
+	if c.bytes != nil {
+		return chunk.View{Bytes: c.bytes}, true
+	}
+	v := c.object.volume
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	_, e := c.object.entry(c.number)
+	if e == nil || e.checked.Load() == 0 {
+		return chunk.View{}, false
+	}
+	e.pins.Add(1)
+	c.pinned = e
+	file, offset := v.files.of(e.at)
+	return chunk.View{File: file, Offset: offset}, true
+}
+
+// Unpin implements chunk.Source.
+func (c *Chunk) Unpin() {
+	if c.pinned != nil {
+		c.pinned.pins.Add(-1)
+		c.pinned = nil
+	}
+}
+
+// Release implements chunk.Source.
+func (c *Chunk) Release() { *c = Chunk{} }
