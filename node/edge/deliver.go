@@ -1,0 +1,166 @@
+package edge
+
+import (
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/internal/httpcache"
+	"github.com/vipeer-cdn/vipeer/node/forward"
+)
+
+// deliver answers with the origin's response, shared if it can be.
+func (e *Edge) deliver(x *Exchange) {
+	switch {
+	case !x.reads() || len(x.Body) > 0:
+		e.pass(x, "method")
+		return
+	case x.authorized:
+		e.pass(x, "request")
+		return
+	}
+	// A version can vanish between its head and its first byte. Nothing has been
+	// promised to the viewer by then, so it can start over.
+	const starts = 2
+	var err error
+	for range starts {
+		if err = e.share(x); ccn.ReasonOf(err) != ccn.VersionGone || x.Started() {
+			break
+		}
+	}
+	if reason := ccn.ReasonOf(err); !x.Started() && (reason == ccn.Unshareable || reason == ccn.VersionGone) {
+		e.pass(x, "bypass")
+		return
+	}
+	e.conclude(x, err)
+}
+
+// share answers from the store, or by a shared fetch.
+func (e *Edge) share(x *Exchange) error {
+	now := time.Now()
+	object, vary := e.Store.Find(x.name, x.Header)
+	x.outcome = outcome{kind: miss, forward: "uri-miss"}
+	switch {
+	case object == nil && vary != nil:
+		x.outcome.forward = "vary-miss"
+	case object == nil:
+	case !object.Head.Fresh(now):
+		x.outcome.forward = "stale"
+	default:
+		status, parts := x.query.Select(object.Head, x.parts[:0])
+		first, until := chunksOf(parts)
+		if x.Method == http.MethodHead || object.Holds(first, until) {
+			x.outcome = outcome{kind: hit}
+			b := body{edge: e, x: x, head: object.Head, object: object, vary: vary}
+			return b.respond(status, parts, now)
+		}
+		x.outcome.forward = "partial"
+	}
+	if e.unshareable.has(x.name, now) {
+		return &ccn.Return{Reason: ccn.Unshareable}
+	}
+	return e.fetch(x, vary)
+}
+
+// chunksOf returns the chunks that span all the parts.
+func chunksOf(parts []httpcache.Range) (first, until int64) {
+	first = ccn.ToEnd
+	for _, part := range parts {
+		first, until = min(first, part.Start/ccn.ChunkSize), max(until, ccn.Chunks(part.End))
+	}
+	return min(first, until), until
+}
+
+// interest returns a viewer's Interest, which shares no memory with the request.
+func (x *Exchange) interest() ccn.Interest {
+	return ccn.Interest{
+		Name: ccn.Name(strings.Clone(string(x.name))), RequestID: rand.Uint64(),
+		HopLimit: ccn.DefaultHopLimit, Lifetime: ccn.DefaultLifetime,
+	}
+}
+
+// fetch sends the first Interest of a response, and answers with what it brings.
+func (e *Edge) fetch(x *Exchange, vary []string) error {
+	in := x.interest()
+	wanted := x.query.Guess()
+	if x.Method == http.MethodHead {
+		wanted = httpcache.Range{End: 1}
+	}
+	in.Chunk, in.Until = chunksOf([]httpcache.Range{wanted})
+
+	// Only the response shows which of the viewer's fields matter.
+	const variants = 3
+	for range variants {
+		if ccn.HasName(vary, "Cookie") && x.Header.Has("Cookie") && !x.service.extra.Carries("Cookie", vary) {
+			break
+		}
+		in.Header, in.Vary = x.service.extra.Shared(x.Header, vary), vary
+		result, err := e.Forwarder.Resolve(&in)
+		switch {
+		case err != nil:
+			return err
+		case result.Unshared:
+			e.unshareable.learn(x.name, result.Head)
+			x.outcome.kind = passed
+			return e.relay(x, result.Answer)
+		case result.Head.Selects(x.Header):
+			return e.respondWith(x, in, result)
+		}
+		result.Close()
+		vary = result.Head.Vary
+	}
+	return &ccn.Return{Reason: ccn.Unshareable}
+}
+
+func (e *Edge) respondWith(x *Exchange, first ccn.Interest, result forward.Result) error {
+	x.outcome.describe(result)
+	b := body{edge: e, x: x, head: result.Head, vary: first.Vary, asking: &asking{template: first}}
+	b.hold(first.Chunk, result.Chunk, sourceOf(result))
+	status, parts := x.query.Select(result.Head, x.parts[:0])
+	if result.Head.Length == ccn.UnknownLength && status == http.StatusOK && x.query.Range != "" && x.query.Range != "bytes=0-" && x.Method != http.MethodHead {
+		b.close()
+		return &ccn.Return{Reason: ccn.Unshareable} // Only the origin can say where the range lies.
+	}
+	return b.respond(status, parts, time.Now())
+}
+
+// conclude ends a response, by whatever means are left if it has failed.
+func (e *Edge) conclude(x *Exchange, err error) {
+	if err == nil {
+		x.End()
+		return
+	}
+	cause := ccn.AsReturn(err, ccn.NoReason)
+	if cause.Reason != ccn.NoReason { // Otherwise the viewer has left.
+		e.complain(x, cause)
+		x.outcome.kind = failed
+	}
+	if x.Started() {
+		x.Abort()
+		return
+	}
+	// 503 and not 502 or 504, because that is what makes players try elsewhere.
+	x.ownFields = append(append(append(x.ownFields[:0], e.statusLine...), "; fwd=miss; detail="...), cause.Reason.String()+"\r\n"...)
+	e.refuse(x, http.StatusServiceUnavailable, "the content cannot be fetched now ("+cause.Reason.String()+")", x.ownFields)
+	x.outcome.kind = failed
+}
+
+// refuse answers with a message of our own.
+func (e *Edge) refuse(x *Exchange, status int, message string, own []byte) {
+	x.outcome.kind = refused
+	Refuse(x, status, message, own)
+}
+
+// Refuse writes a whole response that holds a message.
+func Refuse(w Responder, status int, message string, own []byte) {
+	const fields = "Content-Type: text/plain; charset=utf-8\r\nX-Content-Type-Options: nosniff\r\nCache-Control: no-store\r\n"
+	w.Begin(status, int64(len(message))+1, dated(fields), own)
+	_, _ = w.Write([]byte(message + "\n"))
+	w.End()
+}
+
+func dated(fields ccn.Header) ccn.Header {
+	return fields.With("Date", time.Now().UTC().Format(http.TimeFormat))
+}

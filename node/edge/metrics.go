@@ -1,0 +1,65 @@
+package edge
+
+import (
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
+)
+
+// The counters are looked up once, so that a hit only adds to them.
+type metrics struct {
+	requests  [kinds]prometheus.Counter
+	bytes     [sources]prometheus.Counter
+	manifests *prometheus.CounterVec
+}
+
+func newMetrics(r prometheus.Registerer) (m metrics) {
+	counters := func(name, help, label string) *prometheus.CounterVec {
+		return promauto.With(r).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
+	}
+	requests := counters("vipeer_requests_total", "Players' requests, by how they ended.", "outcome")
+	for i, name := range kindNames {
+		m.requests[i] = requests.WithLabelValues(name)
+	}
+	bytes := counters("vipeer_response_bytes_total", "Body bytes served to players, by where they came from.", "source")
+	for i, name := range sourceNames {
+		m.bytes[i] = bytes.WithLabelValues(name)
+	}
+	m.manifests = counters("vipeer_manifests_total", "Manifests that the tracker handled, by result.", "result")
+	return m
+}
+
+// complaints keeps an outage from flooding the log: one line a second, with a
+// count of those left out.
+type complaints struct {
+	mu      sync.Mutex
+	last    time.Time
+	omitted int
+}
+
+func (c *complaints) allow() (omitted int, ok bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.last) < time.Second {
+		c.omitted++
+		return 0, false
+	}
+	omitted, c.omitted, c.last = c.omitted, 0, time.Now()
+	return omitted, true
+}
+
+// warn logs about a request. The query is left out, as it may hold a token.
+func (e *Edge) warn(x *Exchange, message string, attributes ...any) {
+	if omitted, ok := e.complaints.allow(); ok {
+		e.Log.Warn(message, append([]any{"name", strings.Clone(x.name.Path()), "omitted", omitted}, attributes...)...)
+	}
+}
+
+func (e *Edge) complain(x *Exchange, cause *ccn.Return) {
+	e.warn(x, "a request failed", "reason", cause.Reason.String(), "at", cause.At, "detail", cause.Detail, "mid_body", x.Started())
+}

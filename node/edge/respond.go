@@ -1,0 +1,87 @@
+package edge
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/internal/httpcache"
+)
+
+// respond sends the header and the parts of the body that the request selected.
+func (b *body) respond(status int, parts []httpcache.Range, now time.Time) error {
+	defer b.close()
+	x, head := b.x, b.head
+	own := b.edge.appendCORS(x.ownFields[:0], x, head.Header)
+	own = b.edge.appendStatus(own, x.outcome, head, now)
+	if head.Status == http.StatusOK {
+		own = append(own, "Accept-Ranges: bytes\r\n"...)
+	}
+	x.ownFields = own
+
+	switch {
+	case len(parts) == 0:
+		b.beginEmpty(status)
+		return nil
+	case len(parts) > 1:
+		return b.sendMultipart(parts)
+	case status == http.StatusPartialContent:
+		x.ownFields = append(httpcache.AppendContentRange(append(own, "Content-Range: "...), parts[0], head.Length), "\r\n"...)
+		x.Begin(status, parts[0].Length(), head.Header, x.ownFields)
+	default:
+		x.Begin(status, head.Length, head.Header, own)
+	}
+	if x.Method == http.MethodHead || bodiless(status) {
+		return nil
+	}
+	return b.send(parts[0])
+}
+
+func bodiless(status int) bool {
+	return status == http.StatusNoContent || status == http.StatusNotModified
+}
+
+// beginEmpty answers a request whose conditions or ranges select nothing.
+func (b *body) beginEmpty(status int) {
+	x, fields := b.x, b.head.Header
+	if status == http.StatusNotModified {
+		x.Begin(status, ccn.UnknownLength, fields, x.ownFields)
+		return
+	}
+	// An error must not look like the object to a cache further on.
+	fields = fields.Without("Content-Type", "Content-Encoding", "Cache-Control", "Expires", "ETag", "Last-Modified")
+	if status == http.StatusRequestedRangeNotSatisfiable {
+		fields = fields.With("Content-Range", "bytes */"+strconv.FormatInt(b.head.Length, 10))
+	}
+	x.Begin(status, 0, fields, x.ownFields)
+}
+
+// sendMultipart answers a request for several ranges (RFC 9110, section 14.6).
+func (b *body) sendMultipart(parts []httpcache.Range) error {
+	x, boundary := b.x, rand.Text()
+	partFields := b.head.Header.Filter(func(name string) bool { return ccn.SameName(name, "Content-Type") })
+	before, after := make([][]byte, len(parts)), fmt.Appendf(nil, "\r\n--%s--\r\n", boundary)
+	length := int64(len(after))
+	for i, part := range parts {
+		before[i] = fmt.Appendf(nil, "\r\n--%s\r\n%sContent-Range: %s\r\n\r\n", boundary, partFields, httpcache.AppendContentRange(nil, part, b.head.Length))
+		length += int64(len(before[i])) + part.Length()
+	}
+	fields := b.head.Header.Without("Content-Type").With("Content-Type", "multipart/byteranges; boundary="+boundary)
+	x.Begin(http.StatusPartialContent, length, fields, x.ownFields)
+	if x.Method == http.MethodHead {
+		return nil
+	}
+	for i, part := range parts {
+		if _, err := x.Write(before[i]); err != nil {
+			return err
+		}
+		if err := b.send(part); err != nil {
+			return err
+		}
+	}
+	_, err := x.Write(after)
+	return err
+}

@@ -1,0 +1,70 @@
+package face
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
+)
+
+const (
+	// LegBudget is how many Interests of one leg a face carries at once, each way.
+	// Past it the face refuses. If the legs shared a budget, or waited for one,
+	// Interests bound for a home could starve the very Interests that they wait for.
+	LegBudget = 1024
+	// A stream is counted for a moment longer at one end than at the other.
+	maxStreams = 2 * LegBudget * int(ccn.Legs)
+
+	// streamWindow lets a whole chunk travel without waiting for credit.
+	streamWindow = ccn.ChunkSize + 64<<10
+
+	handshakeTimeout = 5 * time.Second
+	keepAlive        = 2 * time.Second
+	silenceTimeout   = 10 * time.Second
+	// stallTimeout ends a transfer that does not move. It is longer than the time
+	// that a PoP gives a silent origin and an edge a viewer that does not read.
+	stallTimeout = 90 * time.Second
+)
+
+// A session is an authenticated connection that carries independent streams. A
+// stream that is not read never holds up another.
+type session interface {
+	open(ctx context.Context) (stream, error)
+	// accept fails only when the session is over.
+	accept(ctx context.Context) (stream, error)
+	close()
+}
+
+type stream interface {
+	io.ReadWriter
+	SetReadDeadline(time.Time) error
+	SetWriteDeadline(time.Time) error
+	// closeWrite says that nothing more will be written.
+	closeWrite()
+	// finish ends the stream, and still delivers what was written.
+	finish()
+	// abort ends the stream at once, at both ends.
+	abort()
+}
+
+// In TLS 1.3 the dialler's handshake is over before the other side has judged
+// its certificate. So that side opens a first stream, with one byte, to say yes.
+
+func sendWelcome(ctx context.Context, s session) error {
+	st, err := s.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer st.finish()
+	_, err = st.Write([]byte{1})
+	return err
+}
+
+func awaitWelcome(ctx context.Context, s session) error {
+	st, err := s.accept(ctx)
+	if err == nil {
+		st.finish()
+	}
+	return err
+}

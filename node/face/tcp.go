@@ -1,0 +1,172 @@
+package face
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-yamux/v5"
+
+	"github.com/vipeer-cdn/vipeer/internal/identity"
+)
+
+const (
+	socketBuffer  = 256 << 10
+	maxHandshakes = 256
+)
+
+// Over TCP, yamux provides the streams, each with its own flow control.
+func yamuxConfig() *yamux.Config {
+	c := yamux.DefaultConfig()
+	c.AcceptBacklog, c.MaxIncomingStreams = maxStreams, uint32(maxStreams)
+	c.InitialStreamWindowSize, c.MaxStreamWindowSize = streamWindow, streamWindow
+	c.KeepAliveInterval, c.ConnectionWriteTimeout = keepAlive, silenceTimeout
+	c.MaxMessageSize, c.ReadBufSize, c.LogOutput = frameSize, 0, io.Discard
+	return c
+}
+
+type tcpSession struct{ mux *yamux.Session }
+
+func (s tcpSession) open(ctx context.Context) (stream, error) {
+	st, err := s.mux.OpenStream(ctx)
+	return tcpStream{st}, err
+}
+
+func (s tcpSession) accept(ctx context.Context) (stream, error) {
+	defer context.AfterFunc(ctx, s.close)()
+	st, err := s.mux.AcceptStream()
+	return tcpStream{st}, err
+}
+
+func (s tcpSession) close() { _ = s.mux.Close() }
+
+type tcpStream struct{ *yamux.Stream }
+
+func (s tcpStream) closeWrite() { _ = s.CloseWrite() }
+func (s tcpStream) finish()     { _ = s.Close() }
+func (s tcpStream) abort()      { _ = s.Reset() }
+
+// A bufferedSocket lies under TLS, which would otherwise make a system call for
+// every record of 16 KiB.
+type bufferedSocket struct {
+	net.Conn
+	in io.Reader
+
+	mu       sync.Mutex
+	out      []byte
+	batching bool
+}
+
+func (b *bufferedSocket) Read(p []byte) (int, error) { return b.in.Read(p) }
+
+func (b *bufferedSocket) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.batching {
+		return b.Conn.Write(p)
+	}
+	b.out = append(b.out, p...)
+	return len(p), nil
+}
+
+// batch sends all that write produces with one system call.
+func (b *bufferedSocket) batch(write func() error) error {
+	b.mu.Lock()
+	b.batching = true
+	b.mu.Unlock()
+	err := write()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err == nil {
+		_, err = b.Conn.Write(b.out)
+	}
+	b.out, b.batching = b.out[:0], false
+	return err
+}
+
+// A batchedTLS is the connection that yamux uses, from one writing goroutine.
+type batchedTLS struct {
+	*tls.Conn
+	socket *bufferedSocket
+}
+
+func (c batchedTLS) Write(p []byte) (n int, err error) {
+	err = c.socket.batch(func() error {
+		n, err = c.Conn.Write(p)
+		return err
+	})
+	return n, err
+}
+
+// Close sends no TLS alert, which could wait on a dead link. End marks, not the
+// end of a connection, say that a body is whole.
+func (c batchedTLS) Close() error { return c.socket.Close() }
+
+// handshake secures a connection, as the side that secure and multiplex stand for.
+func handshake(
+	ctx context.Context, raw net.Conn, config *tls.Config,
+	secure func(net.Conn, *tls.Config) *tls.Conn,
+	multiplex func(net.Conn, *yamux.Config, func() (yamux.MemoryManager, error)) (*yamux.Session, error),
+) (peer string, _ session, _ error) {
+	socket := &bufferedSocket{Conn: raw, in: raw}
+	config.DynamicRecordSizingDisabled = true
+	conn := secure(socket, config)
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = raw.Close()
+		return "", nil, err
+	}
+	socket.in = bufio.NewReaderSize(raw, socketBuffer) // Only for those who have proved who they are.
+	mux, err := multiplex(batchedTLS{conn, socket}, yamuxConfig(), nil)
+	if err != nil {
+		_ = raw.Close()
+		return "", nil, err
+	}
+	return identity.PeerName(conn.ConnectionState()), tcpSession{mux}, nil
+}
+
+func dialTCP(ctx context.Context, address string, config *tls.Config) (session, error) {
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	_, s, err := handshake(ctx, raw, config, tls.Client, yamux.Client)
+	return s, err
+}
+
+func (s *Set) listenTCP(listener net.Listener) {
+	handshakes := make(chan struct{}, maxHandshakes)
+	s.workers.Go(func() {
+		for {
+			raw, err := listener.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			} else if err != nil {
+				time.Sleep(100 * time.Millisecond) // Out of descriptors.
+				continue
+			}
+			select {
+			case handshakes <- struct{}{}:
+				s.workers.Go(func() { s.acceptTCP(raw, handshakes) })
+			default:
+				_ = raw.Close()
+			}
+		}
+	})
+}
+
+func (s *Set) acceptTCP(raw net.Conn, handshakes <-chan struct{}) {
+	ctx, cancel := context.WithTimeout(s.ctx, handshakeTimeout)
+	defer cancel()
+	peer, session, err := handshake(ctx, raw, s.accepting(), tls.Server, yamux.Server)
+	<-handshakes
+	if err != nil {
+		s.config.Log.Debug("refused a peer", "from", raw.RemoteAddr(), "error", err)
+		return
+	}
+	s.admit(peer, session)
+}

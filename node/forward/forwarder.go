@@ -1,0 +1,228 @@
+// Package forward answers Interests from the store, collapses them, or sends them on.
+//
+// Rules decides; a Forwarder carries the decisions out.
+package forward
+
+import (
+	"hash/maphash"
+	"io"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/vipeer-cdn/vipeer/contentstore"
+	"github.com/vipeer-cdn/vipeer/fib"
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/internal/chunk"
+	"github.com/vipeer-cdn/vipeer/internal/httpcache"
+)
+
+// MaxPasses limits the passes that go through a node at once.
+const MaxPasses = 4096
+
+// Config is what a Forwarder needs.
+type Config struct {
+	Rules func() *Rules // The current ones.
+	Store *contentstore.Store
+	// Face returns the face to a neighbour, or nil. Origins is nil but at a PoP.
+	// The chunks that either supplies are Buffers, or Empty.
+	Face    func(neighbour string) chunk.Supplier
+	Origins chunk.Supplier
+	Metrics prometheus.Registerer
+}
+
+// A Forwarder is the forwarding plane of one node.
+type Forwarder struct {
+	Config
+	pit       pit
+	passes    atomic.Int64
+	interests *prometheus.CounterVec
+	returns   *prometheus.CounterVec
+}
+
+// New returns a Forwarder.
+func New(config Config) *Forwarder {
+	f := &Forwarder{Config: config}
+	f.pit.seed = maphash.MakeSeed()
+	metrics := promauto.With(config.Metrics)
+	f.interests = metrics.NewCounterVec(prometheus.CounterOpts{
+		Name: "vipeer_interests_total", Help: "Interests from faces and from this node's misses, by how they were answered.",
+	}, []string{"outcome"})
+	f.returns = metrics.NewCounterVec(prometheus.CounterOpts{
+		Name: "vipeer_interest_returns_total", Help: "Interests that got no Data, by reason.",
+	}, []string{"reason"})
+	metrics.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "vipeer_pending_interests", Help: "Entries in the pending-Interest table.",
+	}, func() float64 { return float64(f.pit.count.Load()) })
+	return f
+}
+
+// A Result is an Answer and how it came about. The receiver must Close it.
+type Result struct {
+	chunk.Answer
+	Hit       bool // The store had it, fresh.
+	Stale     bool // The store had it, and had to ask whether it is current.
+	Confirmed bool // It was.
+	Collapsed bool // Another Interest fetched it.
+	Stored    bool // A copy is being kept here.
+}
+
+// Express implements chunk.Supplier.
+func (f *Forwarder) Express(in *ccn.Interest) (chunk.Answer, error) {
+	result, err := f.Resolve(in)
+	return result.Answer, err
+}
+
+// Resolve answers an Interest, which it does not change.
+func (f *Forwarder) Resolve(in *ccn.Interest) (result Result, err error) {
+	q := &question{Forwarder: f, in: in, out: *in, rules: f.Rules(), deadline: time.Now().Add(in.Lifetime)}
+	if in.IsPass() {
+		result.Answer, err = q.pass()
+	} else {
+		result, err = q.resolve()
+	}
+	outcome := "forwarded"
+	switch {
+	case err != nil:
+		outcome = "returned"
+		err = q.returned(err)
+	case in.IsPass():
+		outcome = "passed"
+	case result.Hit:
+		outcome = "hit"
+	case result.Collapsed:
+		outcome = "collapsed"
+	}
+	f.interests.WithLabelValues(outcome).Inc()
+	return result, err
+}
+
+func (q *question) returned(err error) error {
+	r := *ccn.AsReturn(err, ccn.Broken)
+	if r.At == "" {
+		r.At = q.rules.FIB.Self()
+	}
+	q.returns.WithLabelValues(r.Reason.String()).Inc()
+	return &r
+}
+
+// Offer keeps a chunk that nobody has asked for, if there is free room.
+func (f *Forwarder) Offer(name ccn.Name, head *ccn.Head, number int64, bytes *chunk.Buffer) bool {
+	a := arrival{f.Store, name, head, number, bytes}
+	return a.HasRoom() && a.Cache()
+}
+
+// send hands the Interest to the next hop of a route, or to the origins.
+func (q *question) send(route fib.Route) (chunk.Answer, error) {
+	out := q.out
+	// A shorter lifetime lets the hop that is stuck be the one that says so.
+	out.Leg, out.Detour, out.Lifetime = route.Leg, route.Detour, time.Until(q.deadline)*31/32
+	if out.Lifetime <= 0 {
+		return chunk.Answer{}, &ccn.Return{Reason: ccn.Expired}
+	}
+	next, where := q.Origins, "this node is no PoP"
+	if len(route.Hops) > 0 {
+		next, where = q.Face(route.Hops[0]), "no link to "+route.Hops[0]
+		out.Route, out.HopLimit = route.Hops[1:], out.HopLimit-1
+	}
+	if next == nil {
+		return chunk.Answer{}, &ccn.Return{Reason: ccn.NoRoute, Detail: where}
+	}
+	return next.Express(&out)
+}
+
+func (q *question) pass() (chunk.Answer, error) {
+	d := q.rules.Route(q.in)
+	if d.Action == Refuse {
+		return chunk.Answer{}, &ccn.Return{Reason: d.Reason}
+	}
+	done := sync.OnceFunc(func() { q.passes.Add(-1) })
+	if q.passes.Add(1) > MaxPasses {
+		done()
+		return chunk.Answer{}, &ccn.Return{Reason: ccn.Congested, Detail: "too many passes"}
+	}
+	answer, err := q.send(d.Route)
+	if err != nil {
+		done()
+		return answer, err
+	}
+	answer.Stream = passStream{answer.Stream, done}
+	return answer, nil
+}
+
+type passStream struct {
+	io.ReadCloser
+	done func()
+}
+
+func (s passStream) Close() error {
+	s.done()
+	return s.ReadCloser.Close()
+}
+
+// An arrival is a chunk that Data brings. It implements Offered.
+type arrival struct {
+	store  *contentstore.Store
+	name   ccn.Name
+	head   *ccn.Head
+	number int64
+	bytes  *chunk.Buffer
+}
+
+func (a arrival) Stored() bool {
+	o := a.store.FindVersion(a.name, a.head.Version)
+	return o != nil && o.Holds(a.number, a.number+1)
+}
+
+func (a arrival) HasRoom() bool { return a.store.HasRoom(a.name, a.head, a.number) }
+
+func (a arrival) Cache() bool {
+	return httpcache.WorthKeeping(a.head, time.Now()) && a.store.Cache(a.name, a.head, a.number, a.bytes)
+}
+
+// fetch sends the Interest of a fill that q started, and tells the waiters what
+// came of it. An Unshared answer is returned, for it is q's alone.
+func (q *question) fetch(f *fill, route fib.Route) (unshared *chunk.Answer) {
+	answer, err := q.send(route)
+	name := q.in.Name
+	switch {
+	case err != nil:
+		f.err = err
+		q.forgetGone(ccn.ReasonOf(err))
+	case answer.Unshared:
+		f.err, unshared = &ccn.Return{Reason: ccn.Unshareable}, &answer
+	default:
+		f.data = answer.Data
+		f.bytes, _ = answer.Chunk.(*chunk.Buffer)
+		if q.in.Version.IsZero() {
+			q.Store.Learn(name, answer.Head)
+		}
+	}
+	if f.bytes == nil {
+		q.pit.end(f)
+		close(f.answered)
+		return unshared
+	}
+	f.stored, f.data.RepProb = q.rules.OnData(name, answer.RepProb, arrival{q.Store, name, answer.Head, q.in.Chunk, f.bytes}, rand.Float32)
+	if f.stored && answer.Head.Version.Resumable() {
+		f.bytes.Keep(false) // A PoP need not hold what its store has.
+	}
+	close(f.answered)
+	f.bytes.Then(func() { q.pit.end(f) })
+	return nil
+}
+
+// forgetGone drops the stored version that a Return has shown to be of no use,
+// so that the viewer's next try succeeds.
+func (q *question) forgetGone(reason ccn.Reason) {
+	switch {
+	case reason == ccn.VersionGone:
+		q.Store.Drop(q.in.Name, q.in.Version)
+	case reason == ccn.Unshareable && q.stale != nil:
+		q.Store.Drop(q.in.Name, q.stale.Version)
+	}
+}
