@@ -7,9 +7,9 @@ import (
 	"crypto/sha256"
 	"embed"
 	"fmt"
+	"html"
 	"net/http"
 	"path"
-	"strings"
 	"time"
 )
 
@@ -19,8 +19,12 @@ const (
 	HLS  = "/clip/master.m3u8"
 )
 
-//go:embed player.html clip
-var files embed.FS
+var (
+	//go:embed player.html
+	page []byte
+	//go:embed clip
+	clip embed.FS
+)
 
 // contentTypes does not depend on the host's MIME tables, which often lack these.
 var contentTypes = map[string]string{
@@ -31,26 +35,26 @@ var contentTypes = map[string]string{
 	".mpd":  "application/dash+xml",
 }
 
-// Handler serves the player page at / and the clip under /clip/.
-func Handler() http.Handler {
+// Handler serves the player page at / and the clip under /clip/. The page asks
+// the tracker at a URL for the manifest, whichever host it came from itself.
+func Handler(tracker string) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
-		serve(w, r, "player.html")
+		serve(w, r, "player.html", bytes.ReplaceAll(page, []byte("{{tracker}}"), []byte(html.EscapeString(tracker))))
 	})
 	mux.HandleFunc("GET /clip/{file}", func(w http.ResponseWriter, r *http.Request) {
-		serve(w, r, strings.TrimPrefix(r.URL.Path, "/"))
+		w.Header().Set("Access-Control-Allow-Origin", "*")
+		if body, err := clip.ReadFile(r.URL.Path[1:]); err == nil {
+			serve(w, r, r.URL.Path, body)
+		} else {
+			http.NotFound(w, r)
+		}
 	})
 	return mux
 }
 
-func serve(w http.ResponseWriter, r *http.Request, name string) {
+func serve(w http.ResponseWriter, r *http.Request, name string, body []byte) {
 	header := w.Header()
-	header.Set("Access-Control-Allow-Origin", "*")
-	body, err := files.ReadFile(name)
-	if err != nil {
-		http.NotFound(w, r)
-		return
-	}
 	header.Set("Cache-Control", "max-age=86400")
 	header.Set("Content-Type", contentTypes[path.Ext(name)])
 	header.Set("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(body)))

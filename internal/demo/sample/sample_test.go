@@ -18,7 +18,7 @@ func get(url string, header http.Header) *httptest.ResponseRecorder {
 	request := httptest.NewRequest(http.MethodGet, url, nil)
 	maps.Copy(request.Header, header)
 	response := httptest.NewRecorder()
-	Handler().ServeHTTP(response, request)
+	Handler("http://tracker.test").ServeHTTP(response, request)
 	return response
 }
 

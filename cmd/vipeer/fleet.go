@@ -1,0 +1,128 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/identity"
+)
+
+func loadFleet(file string) (*fleet.Fleet, error) {
+	f, err := fleet.Load(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s does not exist; `vipeer init %[1]s` writes one to start from", file)
+	}
+	return f, err
+}
+
+func checkCommand() *cobra.Command {
+	c := &cobra.Command{
+		Use:     "check FLEET",
+		Short:   "Check a fleet file, as starting a node would",
+		Example: "  vipeer check fleet.yaml",
+		Args:    oneFleetFile,
+	}
+	asJSON := addJSONFlag(c)
+	c.RunE = func(c *cobra.Command, args []string) error {
+		f, err := loadFleet(args[0])
+		if faults, bad := errors.AsType[fleet.Faults](err); bad && *asJSON {
+			return errors.Join(err, printJSON(c.OutOrStdout(), map[string]any{"ok": false, "faults": faults}))
+		} else if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(c.OutOrStdout(), map[string]any{"ok": true, "notes": f.Notes(), "fleet": f})
+		}
+		_, err = fmt.Fprintf(c.OutOrStdout(), "%s is valid: %s, %s, %s\n", args[0],
+			count(len(f.Services), "service"), count(len(f.Nodes), "node"), count(len(f.Links), "link"))
+		for _, note := range f.Notes() {
+			c.PrintErrln("note:", note)
+		}
+		return err
+	}
+	return c
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+type initResult struct {
+	File      string     `json:"file"`
+	Written   bool       `json:"written"`
+	Authority string     `json:"authority"`
+	Nodes     []nodeKeys `json:"nodes"`
+}
+
+type nodeKeys struct {
+	Name   string `json:"name"`
+	Folder string `json:"folder"`
+	New    bool   `json:"new"`
+}
+
+func initCommand() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "init FLEET",
+		Short: "Make a fleet's keys, and a file to start from if there is none",
+		Long: "Makes the fleet's authority and a key for each node that has none. It replaces\n" +
+			"nothing, so run it again after adding a node.",
+		Example: "  vipeer init fleet.yaml",
+		Args:    oneFleetFile,
+	}
+	asJSON := addJSONFlag(c)
+	c.RunE = func(c *cobra.Command, args []string) error {
+		result, err := initFleet(args[0])
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return printJSON(c.OutOrStdout(), result)
+		}
+		return result.print(tabwriter.NewWriter(c.OutOrStdout(), 0, 0, 2, ' ', 0))
+	}
+	return c
+}
+
+func initFleet(file string) (*initResult, error) {
+	result := &initResult{File: file}
+	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, fleet.Starter, 0o644)); err != nil {
+			return nil, err
+		}
+		result.Written = true
+	}
+	f, err := fleet.Load(file)
+	if err != nil {
+		return nil, err
+	}
+	issued, err := identity.Issue(f.StateDir(), f.Names())
+	result.Authority = filepath.Join(f.StateDir(), identity.AuthorityDir)
+	for _, name := range f.Names() {
+		result.Nodes = append(result.Nodes, nodeKeys{name, filepath.Join(f.StateDir(), name), slices.Contains(issued, name)})
+	}
+	return result, err
+}
+
+func (r *initResult) print(w *tabwriter.Writer) error {
+	if r.Written {
+		_, _ = fmt.Fprintf(w, "Wrote %s. Put your origin's URL in it.\n\n", r.File)
+	}
+	_, _ = fmt.Fprintln(w, "Each node needs the fleet file and its own folder:")
+	for _, n := range r.Nodes {
+		_, _ = fmt.Fprintf(w, "  %s\t%s\t%s\n", n.Name, n.Folder, map[bool]string{true: "new keys", false: "keys kept"}[n.New])
+	}
+	_, _ = fmt.Fprintf(w, "\nKeep %s private. No node needs it; init does, to add nodes.\n", r.Authority)
+	_, _ = fmt.Fprintf(w, "Start a node with `vipeer serve %s --node NAME`, or all of them here without --node.\n", r.File)
+	return w.Flush()
+}

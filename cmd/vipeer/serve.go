@@ -1,0 +1,125 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/identity"
+	"github.com/vipeer-cdn/vipeer/node"
+)
+
+type serveFlags struct {
+	runFlags
+	name string
+
+	origin      fleet.Origin
+	single      fleet.Node
+	state       string
+	printConfig bool
+}
+
+func serveCommand() *cobra.Command {
+	var f serveFlags
+	c := &cobra.Command{
+		Use:   "serve {--origin URL | FLEET [--node NAME]}",
+		Short: "Run one cache in front of an origin, or nodes of a fleet",
+		Example: `  vipeer serve --origin https://cdn.example.net/video/ --disk 100GiB
+  vipeer serve fleet.yaml --node nice
+  vipeer serve fleet.yaml              # every node, in this process`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: f.run,
+	}
+	c.Flags().SortFlags = false
+	addTextFlag(c, &f.origin, "origin", "URL", "", "run one node, with no file, that caches this origin")
+	addTextFlag(c, &f.single.HTTP, "listen", "ADDR", "127.0.0.1:8080", "where players connect")
+	addTextFlag(c, &f.single.Admin, "admin", "ADDR", "127.0.0.1:9101", "/metrics, /healthz and /readyz; any free port if the default is taken")
+	addTextFlag(c, &f.single.RAM, "ram", "SIZE", fleet.DefaultRAM.String(), "memory for the cache")
+	addTextFlag(c, &f.single.Disk, "disk", "SIZE", "", "disk space for the cache; without it, only memory is used")
+	c.Flags().StringVar(&f.state, "state", "state", "the `DIR` for the node's data")
+	c.Flags().BoolVar(&f.printConfig, "print-config", false, "print the fleet file that these flags stand for, and stop")
+	c.Flags().StringVar(&f.name, "node", "", "run only the fleet's node of this `NAME`")
+	f.add(c, "info")
+	return c
+}
+
+func (f *serveFlags) run(c *cobra.Command, args []string) error {
+	options, err := f.options()
+	if err != nil {
+		return err
+	}
+	var network *fleet.Fleet
+	if len(args) == 1 {
+		network, err = f.load(c, args[0])
+	} else {
+		network, err = f.singleNode(c)
+	}
+	if err != nil || f.printConfig {
+		return err
+	}
+	names, err := f.nodesToRun(network)
+	if err != nil {
+		return err
+	}
+	for _, note := range network.Notes() {
+		options.Log.Warn(note)
+	}
+
+	signals := catchSignals()
+	group, err := node.Start(network, names, options)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := f.awaitSignal(signals)
+	defer cancel()
+	group.Shutdown(ctx)
+	options.Log.Info("stopped")
+	return nil
+}
+
+func (f *serveFlags) load(c *cobra.Command, file string) (*fleet.Fleet, error) {
+	for _, flag := range []string{"origin", "listen", "admin", "ram", "disk", "state", "print-config"} {
+		if c.Flags().Changed(flag) {
+			return nil, fmt.Errorf("--%s is for a node without a fleet file; leave out either it or %s", flag, file)
+		}
+	}
+	return loadFleet(file)
+}
+
+func (f *serveFlags) singleNode(c *cobra.Command) (*fleet.Fleet, error) {
+	switch {
+	case f.origin == "":
+		return nil, errors.New("say what to serve: `vipeer serve --origin URL`, or `vipeer serve FLEET`")
+	case f.name != "":
+		return nil, errors.New("--node picks a node of a fleet file; leave it out with --origin")
+	case !c.Flags().Changed("admin") && f.single.Admin == f.single.HTTP:
+		f.single.Admin = "127.0.0.1:0"
+	case !c.Flags().Changed("admin") && !f.printConfig:
+		f.single.Admin = freeOrAny(f.single.Admin)
+	}
+	text, err := fleet.Single(f.origin, f.state, f.single)
+	if err != nil {
+		return nil, err
+	}
+	network, err := fleet.Parse("", text)
+	if err == nil && f.printConfig {
+		_, err = c.OutOrStdout().Write(text)
+	}
+	return network, err
+}
+
+// nodesToRun also makes the keys, where all nodes are in this process.
+func (f *serveFlags) nodesToRun(network *fleet.Fleet) (names []string, err error) {
+	switch names = network.Names(); {
+	case f.name != "" && network.Node(f.name) == nil:
+		return nil, fmt.Errorf("the fleet has no node %q; it has %s", f.name, strings.Join(names, ", "))
+	case f.name != "":
+		return []string{f.name}, nil
+	case len(network.Links) > 0:
+		_, err = identity.Issue(network.StateDir(), names)
+	}
+	return names, err
+}
