@@ -94,8 +94,8 @@ func (n *Node) startDataPlane() (err error) {
 	if n.Is(fleet.Tracker) {
 		config.Tracker = tracker.New(n.fleet, n.Node, n.topology.Paths(n.Name, func(fib.Link) bool { return true }))
 	}
-	n.players = edge.Serve(edge.New(config), n.sockets.players)
-	return nil
+	n.players, err = edge.Serve(edge.New(config), n.sockets.players)
+	return err
 }
 
 func (n *Node) newFaces() (_ *face.Set, err error) {

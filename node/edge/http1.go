@@ -1,12 +1,14 @@
 package edge
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"strconv"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
+	"github.com/vipeer-cdn/vipeer/node/edge/socket"
 )
 
 // An http1 is the Responder of an HTTP/1.1 connection.
@@ -15,7 +17,7 @@ import (
 // stored header goes out as it is, in the same system call as the body, and no
 // chunk is pinned while the socket is full.
 type http1 struct {
-	socket *socket
+	socket *socket.Conn
 
 	old     bool // The request is HTTP/1.0.
 	head    bool // It is a HEAD.
@@ -67,7 +69,7 @@ func (w *http1) Flush() error {
 	if len(w.header) == 0 {
 		return nil
 	}
-	return w.check(w.socket.write(w.takeHeader(), nil, nil))
+	return w.check(w.socket.WriteParts(w.takeHeader(), nil, nil))
 }
 
 var crlf, lastChunk = []byte("\r\n"), []byte("0\r\n\r\n")
@@ -81,20 +83,20 @@ func (w *http1) Write(p []byte) (int, error) {
 		w.line = append(strconv.AppendInt(append(w.line[:0], before...), int64(len(p)), 16), crlf...)
 		before, after = w.line, crlf
 	}
-	if err := w.check(w.socket.write(before, p, after)); err != nil {
+	if err := w.check(w.socket.WriteParts(before, p, after)); err != nil {
 		return 0, err
 	}
 	return len(p), nil
 }
 
 func (w *http1) Send(src chunk.Source, offset, n int) (int, error) {
-	if w.chunked || !canSendPinned {
+	if w.chunked || !socket.SendsPinned {
 		return sendByCopy(w, src, offset, n)
 	}
-	unsent, sent, err := w.socket.sendPinned(w.header, src, offset, n)
+	unsent, sent, err := w.socket.SendPinned(w.header, src, offset, n)
 	w.started = w.started || sent > 0 || unsent < len(w.header)
 	w.header = w.header[:copy(w.header, w.header[len(w.header)-unsent:])]
-	if err == chunk.ErrTaken { //nolint:errorlint // It is never wrapped.
+	if errors.Is(err, chunk.ErrTaken) {
 		return sent, err
 	}
 	return sent, w.check(err)
@@ -114,7 +116,7 @@ func sendByCopy(w io.Writer, src chunk.Source, offset, n int) (int, error) {
 
 func (w *http1) End() {
 	if w.chunked {
-		_ = w.check(w.socket.write(w.takeHeader(), lastChunk, nil))
+		_ = w.check(w.socket.WriteParts(w.takeHeader(), lastChunk, nil))
 	}
 	_ = w.Flush()
 }
@@ -123,7 +125,7 @@ func (w *http1) End() {
 // pass for that, it is reset.
 func (w *http1) Abort() {
 	if w.closing = true; w.old {
-		_ = w.socket.SetLinger(0)
+		w.socket.ResetOnClose()
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/node/edge/socket"
 )
 
 const (
@@ -25,15 +26,17 @@ const (
 	MaxRequestHeader = 16 << 10
 	// MaxConnections limits players' connections, unless descriptors run out sooner.
 	MaxConnections = 100_000
+
+	requestTimeout = 30 * time.Second // From a request's first byte to its last.
+	idleTimeout    = 2 * time.Minute  // Between requests.
 )
 
 // A Server serves an Edge over HTTP/1.1.
 type Server struct {
 	edge     *Edge
 	http     *fasthttp.Server
-	listener *net.TCPListener
+	listener *socket.Listener
 	limit    int
-	clock    atomic.Int64
 	draining atomic.Bool
 
 	mu    sync.Mutex
@@ -46,14 +49,19 @@ type Server struct {
 
 // A conn is a socket as fasthttp sees it.
 type conn struct {
-	socket
+	*socket.Conn
+	idle     bool // Between requests.
 	server   *Server
 	response http1
 	exchange Exchange
 }
 
 // Serve starts serving on a listener, which the Server will close.
-func Serve(e *Edge, listener *net.TCPListener) *Server {
+func Serve(e *Edge, tcp *net.TCPListener) (*Server, error) {
+	listener, err := socket.Listen(tcp)
+	if err != nil {
+		return nil, err
+	}
 	s := &Server{edge: e, listener: listener, limit: connectionLimit(), conns: map[*conn]struct{}{}, stop: make(chan struct{})}
 	s.http = &fasthttp.Server{
 		Handler: s.handle, ErrorHandler: s.malformed, ExpectHandler: expect, Logger: silence{},
@@ -69,7 +77,7 @@ func Serve(e *Edge, listener *net.TCPListener) *Server {
 	})
 	s.workers.Go(func() { _ = s.http.Serve(acceptor{s}) })
 	s.workers.Go(s.sweep)
-	return s
+	return s, nil
 }
 
 // connectionLimit leaves descriptors for origins, peers and the store.
@@ -91,13 +99,14 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	x.Method, x.Target, x.Host = view(h.Method()), view(h.RequestURI()), view(h.Host())
 	x.Header, x.Body = ccn.Header(view(h.RawHeaders())), ctx.Request.Body()
 	c.response.reset(!h.IsHTTP11(), x.Method == http.MethodHead, h.ConnectionClose() || s.draining.Load())
-	c.beginResponse()
+	c.Allow(0)
 	defer func() {
 		if fault := recover(); fault != nil {
 			s.edge.Log.Error("a bug broke a response", "panic", fmt.Sprint(fault), "stack", string(debug.Stack()))
 			c.response.Abort()
 		}
-		if c.endResponse(); c.response.closing {
+		c.Allow(idleTimeout)
+		if c.idle = true; c.response.closing {
 			ctx.SetConnectionClose()
 		}
 	}()
@@ -120,18 +129,28 @@ func (s *Server) malformed(ctx *fasthttp.RequestCtx, err error) {
 func (c *conn) turnAway(status int, message string) {
 	c.response.reset(false, false, true)
 	Refuse(&c.response, status, message, nil)
-	_ = c.CloseWrite()
-	_ = c.SetReadDeadline(time.Now().Add(250 * time.Millisecond))
-	_, _ = io.CopyN(io.Discard, c.TCPConn, 16<<20)
+	c.CloseWrite()
+	c.Allow(time.Second)
+	_, _ = io.CopyN(io.Discard, c.Conn, 16<<20)
 }
 
 func expect(ctx *fasthttp.RequestCtx) int {
 	c := ctx.Conn().(*conn)
 	if ctx.Request.Header.ContentLength() <= ccn.MaxPassBody {
-		_ = c.write([]byte("HTTP/1.1 100 Continue\r\n\r\n"), nil, nil)
-		c.allow(RequestTimeout)
+		_, _ = c.Conn.Write([]byte("HTTP/1.1 100 Continue\r\n\r\n"))
+		c.Allow(requestTimeout)
 	}
 	return http.StatusContinue
+}
+
+// Read is how fasthttp gets requests.
+func (c *conn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if c.idle && n > 0 {
+		c.idle = false
+		c.Allow(requestTimeout)
+	}
+	return n, err
 }
 
 // Write drops the empty response that fasthttp adds after each of ours.
@@ -146,7 +165,7 @@ func (c *conn) Close() error {
 		s.handlers.Done()
 	}
 	s.mu.Unlock()
-	return c.TCPConn.Close()
+	return c.Conn.Close()
 }
 
 // An acceptor is the listener as fasthttp sees it.
@@ -157,18 +176,18 @@ func (a acceptor) Close() error   { return a.listener.Close() }
 
 func (a acceptor) Accept() (net.Conn, error) {
 	for {
-		tcp, err := a.listener.AcceptTCP()
+		tcp, err := a.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return nil, io.EOF
 		} else if err != nil {
 			time.Sleep(50 * time.Millisecond) // Out of descriptors; fasthttp would stop for good.
 			continue
 		}
-		c := &conn{server: a.Server, socket: socket{TCPConn: tcp, clock: &a.clock}}
-		c.response.socket, c.exchange.Responder = &c.socket, &c.response
-		c.exchange.Viewer = tcp.RemoteAddr().(*net.TCPAddr).AddrPort().Addr()
-		c.allow(RequestTimeout)
-		if c.init() == nil && a.track(c) {
+		c := &conn{server: a.Server, Conn: tcp}
+		c.response.socket, c.exchange.Responder = tcp, &c.response
+		c.exchange.Viewer = tcp.Remote()
+		c.Allow(requestTimeout)
+		if a.track(c) {
 			return c, nil
 		}
 		a.edge.metrics.requests[refused].Inc()
@@ -197,23 +216,24 @@ func (s *Server) sweep() {
 		case <-s.stop:
 			return
 		case <-ticker.C:
-			s.clock.Add(1)
-			s.cutWhere((*socket).overdue)
+			s.listener.Tick()
+			s.cutWhere((*socket.Conn).Overdue)
 		}
 	}
 }
 
-func (s *Server) cutWhere(condemned func(*socket) bool) {
+func (s *Server) cutWhere(condemned func(*socket.Conn) bool) {
 	var cut []*conn
 	s.mu.Lock()
 	for c := range s.conns {
-		if condemned(&c.socket) {
+		if condemned(c.Conn) {
 			cut = append(cut, c)
 		}
 	}
 	s.mu.Unlock()
 	for _, c := range cut {
-		c.cut()
+		c.ResetOnClose() // So that no response can seem complete.
+		_ = c.Conn.Close()
 	}
 }
 
@@ -225,7 +245,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 	s.mu.Unlock()
 	_ = s.listener.Close()
 	if _ = s.http.ShutdownWithContext(ctx); ctx.Err() != nil {
-		s.cutWhere(func(*socket) bool { return true })
+		s.cutWhere(func(*socket.Conn) bool { return true })
 	}
 	close(s.stop)
 	s.workers.Wait()
@@ -233,4 +253,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 
 // Wait returns once no handler runs. A handler that waits for a chunk ends when
 // the faces and the PoP are closed.
-func (s *Server) Wait() { s.handlers.Wait() }
+func (s *Server) Wait() {
+	s.handlers.Wait()
+	s.listener.Release()
+}

@@ -121,7 +121,7 @@ func TestAnswersRangesValidatorsAndStrangers(t *testing.T) {
 }
 
 func TestClipStaysSmallEnoughToShipInEveryBinary(t *testing.T) {
-	names, err := fs.Glob(files, "clip/*")
+	names, err := fs.Glob(clip, "clip/*")
 	if err != nil {
 		t.Fatal(err)
 	}
