@@ -7,9 +7,9 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
 )
 
-// trustTicks is how long after its last use a chunk is taken to be in the page
-// cache without looking.
-const trustTicks = 50
+// trustTicks is how long a chunk that was seen in the page cache is taken to be
+// there still.
+const trustTicks = 10
 
 // An Object is one version of an origin response, with any of its chunks. It can
 // be kept for any time: once it is evicted, it simply has no chunks.
@@ -21,6 +21,7 @@ type Object struct {
 	id      uint32
 	tag     uint64
 	last    atomic.Pointer[[]byte] // A copy of the last chunk, if that is small.
+	hits    atomic.Uint32          // On the last chunk, while it has no copy.
 	writing bool                   // Guarded by the volume's mutex.
 }
 
@@ -90,7 +91,7 @@ func (o *Object) Open(number int64, c *Chunk) chunk.Source {
 	if e.hits.Add(1) == 1 {
 		v.noteHit(chunkRef{o, uint32(number)})
 	}
-	at, now := e.at, v.store.ticks.Load()
+	at := e.at
 	if !at.written() {
 		defer v.mu.RUnlock()
 		if bytes := v.filling[id].bytes; bytes.Retain() {
@@ -99,35 +100,57 @@ func (o *Object) Open(number int64, c *Chunk) chunk.Source {
 		return nil
 	}
 	checked := e.checked.Load()
-	trusted := checked != 0 && now-checked <= trustTicks
-	if trusted && checked != now {
-		e.checked.Store(now)
-	}
 	v.mu.RUnlock()
 
 	*c = Chunk{object: o, number: uint32(number), size: int(at.size)}
+	if kept := o.last.Load(); kept != nil && at.size < ccn.ChunkSize {
+		c.bytes = *kept
+		return c
+	}
+	ok := true
 	switch {
-	case at.size <= largestCopy:
-		if c.bytes = o.copyOf(c.number, at); c.bytes == nil {
-			return nil
+	case at.inCell():
+		c.bytes, ok = o.copyLast(c.number, at)
+	case at.size <= largestCopy && o.hits.Add(1) == hotHits:
+		if c.bytes, ok = o.copyLast(c.number, at); ok {
+			v.recost(o)
 		}
-	case !trusted && !o.check(c.number, at, checked != 0):
+	case !v.inRAM && !v.trusts(checked):
+		ok = o.check(c.number, at, checked != 0)
+	}
+	if !ok {
 		return nil
 	}
 	return c
 }
 
-// copyOf returns the bytes of a small chunk, which can only be the last.
-func (o *Object) copyOf(number uint32, at place) []byte {
-	if kept := o.last.Load(); kept != nil {
-		return *kept
-	}
+func (v *volume) trusts(checked uint32) bool {
+	return checked != 0 && v.store.ticks.Load()-checked <= trustTicks
+}
+
+// copyLast reads a small chunk, which can only be the last, and keeps it.
+func (o *Object) copyLast(number uint32, at place) ([]byte, bool) {
 	bytes, err := o.volume.files.read(at, o.tag, number)
 	if !o.judged(number, at, err) {
-		return nil
+		return nil, false
 	}
 	o.last.Store(&bytes)
-	return bytes
+	return bytes, true
+}
+
+// recost replaces a resident Object that has grown by a twin, as ristretto takes
+// a new cost only with a new value.
+func (v *volume) recost(o *Object) {
+	twin := o.withHead(o.Head)
+	v.mu.Lock()
+	resident := v.resident[o.id] == o
+	if resident {
+		v.resident[o.id] = twin
+	}
+	v.mu.Unlock()
+	if resident {
+		v.store.copies.offer(twin)
+	}
 }
 
 // check makes sure that a chunk's bytes are right, unless they have been checked
@@ -183,13 +206,13 @@ func (c *Chunk) Pin() (chunk.View, bool) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	_, e := c.object.entry(c.number)
-	if e == nil || e.checked.Load() == 0 {
+	if e == nil || !e.at.written() || !v.inRAM && e.checked.Load() == 0 {
 		return chunk.View{}, false
 	}
 	e.pins.Add(1)
 	c.pinned = e
 	file, offset := v.files.of(e.at)
-	return chunk.View{File: file, Offset: offset}, true
+	return chunk.View{File: file, Offset: offset, Cached: v.inRAM || v.trusts(e.checked.Load())}, true
 }
 
 // Unpin implements chunk.Source.

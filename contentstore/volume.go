@@ -19,6 +19,7 @@ type volume struct {
 	store    *Store
 	files    files
 	capacity int64
+	inRAM    bool // Its bytes never pass through a device, and need no checking.
 
 	mu sync.RWMutex
 	index
@@ -52,6 +53,7 @@ func openVolume(s *Store, d device.Device, capacity int64) (*volume, error) {
 		store: s, capacity: capacity, index: newIndex(), policy: policy.New(capacity, ccn.ChunkSize),
 		resident: map[uint32]*Object{}, unwritten: map[uint32]*Object{}, filling: map[uint32]*fill{},
 	}
+	_, v.inRAM = d.(device.Memory)
 	v.files.device, v.files.secret = d, rand.Uint64()
 	if err := v.files.ensure(1); err != nil {
 		return nil, errors.Join(err, v.files.close())

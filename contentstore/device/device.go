@@ -36,7 +36,7 @@ func (d Directory) Open(name string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newFile(f, false), nil
+	return newFile(f), nil
 }
 
 // Memory keeps files in RAM. They vanish with the process.
@@ -48,16 +48,15 @@ func (Memory) Open(name string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newFile(f, true), nil
+	return newFile(f), nil
 }
 
 type file struct {
 	*os.File
-	fd       int
-	inMemory bool
+	fd int
 }
 
-func newFile(f *os.File, inMemory bool) *file { return &file{f, int(f.Fd()), inMemory} }
+func newFile(f *os.File) *file { return &file{f, int(f.Fd())} }
 
 func (f *file) Descriptor() int { return f.fd }
 

@@ -42,4 +42,4 @@ func (f *file) Punch(offset, length int64) error {
 	})
 }
 
-func (f *file) Cached(int64, int64) bool { return f.inMemory }
+func (f *file) Cached(int64, int64) bool { return false }

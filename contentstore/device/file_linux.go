@@ -39,20 +39,16 @@ func (f *file) Punch(offset, length int64) error {
 	})
 }
 
+// Cached allocates nothing, as it runs on hits. It takes up to 2 MiB.
 func (f *file) Cached(offset, length int64) bool {
-	if f.inMemory {
-		return true
-	}
 	page := int64(os.Getpagesize())
 	offset, length = offset-offset%page, length+offset%page
-	present := make([]byte, (length+page-1)/page)
-	err := f.control("mincore", func(fd int) error {
-		pages, err := unix.Mmap(fd, offset, int(length), unix.PROT_READ, unix.MAP_SHARED)
-		if err != nil {
-			return err
-		}
-		_, _, _ = unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&pages[0])), uintptr(length), uintptr(unsafe.Pointer(&present[0])))
-		return unix.Munmap(pages)
-	})
-	return err == nil && !slices.ContainsFunc(present, func(b byte) bool { return b&1 == 0 })
+	pages, err := unix.MmapPtr(f.fd, offset, nil, uintptr(length), unix.PROT_READ, unix.MAP_SHARED)
+	if err != nil {
+		return false
+	}
+	var room [513]byte
+	present := room[:(length+page-1)/page]
+	_, _, _ = unix.Syscall(unix.SYS_MINCORE, uintptr(pages), uintptr(length), uintptr(unsafe.Pointer(&present[0])))
+	return unix.MunmapPtr(pages, uintptr(length)) == nil && !slices.ContainsFunc(present, func(b byte) bool { return b&1 == 0 })
 }

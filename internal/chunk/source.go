@@ -35,6 +35,7 @@ type View struct {
 	Bytes  []byte
 	File   File
 	Offset int64
+	Cached bool // Reading File there needs no disk.
 }
 
 // A File holds chunks that the kernel can send without copying them.

@@ -161,8 +161,7 @@ func (c *Conn) sendOnce(m *message, view chunk.View) syscall.Errno {
 	case len(m.parts[0]) > 0:
 		return c.sendParts(m, unix.MSG_MORE) // The header shares a packet with the body.
 	}
-	at := view.Offset + int64(m.offset)
-	n, _, errno := unix.RawSyscall6(unix.SYS_SENDFILE, uintptr(c.fd), uintptr(view.File.Descriptor()), uintptr(unsafe.Pointer(&at)), uintptr(m.n), 0, 0)
+	n, errno := c.sendFile(view, view.Offset+int64(m.offset), m.n)
 	switch {
 	case errno != 0:
 		return errno
@@ -171,6 +170,17 @@ func (c *Conn) sendOnce(m *message, view chunk.View) syscall.Errno {
 	}
 	m.offset, m.n = m.offset+int(n), m.n-int(n)
 	return 0
+}
+
+func (c *Conn) sendFile(view chunk.View, at int64, n int) (sent uintptr, errno syscall.Errno) {
+	socket, file := uintptr(c.fd), uintptr(view.File.Descriptor())
+	if view.Cached {
+		// Told of so long a call, the scheduler would hand the CPU to another thread.
+		sent, _, errno = unix.RawSyscall6(unix.SYS_SENDFILE, socket, file, uintptr(unsafe.Pointer(&at)), uintptr(n), 0, 0)
+	} else {
+		sent, _, errno = unix.Syscall6(unix.SYS_SENDFILE, socket, file, uintptr(unsafe.Pointer(&at)), uintptr(n), 0, 0)
+	}
+	return sent, errno
 }
 
 func (c *Conn) sendParts(m *message, flags uintptr) syscall.Errno {
