@@ -12,6 +12,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// mostUnsent limits what a socket queues beyond the bytes in flight. That evens
+// out the turns that viewers get, and a stalled one holds less of the kernel's memory.
+const mostUnsent = 512 << 10
+
 type systemListener struct {
 	file    *os.File
 	closed  atomic.Bool
@@ -61,6 +65,7 @@ func (l *Listener) Accept() (*Conn, error) {
 		return nil, os.NewSyscallError("accept", err)
 	}
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, mostUnsent)
 
 	l.turn = (l.turn + 1) % len(l.pollers)
 	c := &Conn{listener: l, system: system{fd: fd, poller: l.pollers[l.turn]}}
