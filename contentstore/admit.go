@@ -204,8 +204,7 @@ func (v *volume) renew(o *Object, current *ccn.Head) {
 	}
 	renewed := *current
 	renewed.Length = max(current.Length, o.Head.Length)
-	v.replaceHead(o.withHead(&renewed))
-	v.startWrite(0, func() { v.writeHead(o.id) })
+	v.rewriteHead(o.withHead(&renewed))
 }
 
 func (v *volume) drop(name ccn.Name, gone ccn.Version) {

@@ -17,12 +17,11 @@ type Object struct {
 	Name ccn.Name
 	Head *ccn.Head
 
-	volume  *volume
-	id      uint32
-	tag     uint64
-	last    atomic.Pointer[[]byte] // A copy of the last chunk, if that is small.
-	hits    atomic.Uint32          // On the last chunk, while it has no copy.
-	writing bool                   // Guarded by the volume's mutex.
+	volume *volume
+	id     uint32
+	tag    uint64
+	last   atomic.Pointer[[]byte] // A copy of the last chunk, if that is small.
+	hits   atomic.Uint32          // On the last chunk, while it has no copy.
 }
 
 func (o *Object) lastChunk() int64 { return ccn.Chunks(o.Head.Length) - 1 }

@@ -53,13 +53,13 @@ func (v *volume) tidy() {
 	v.mu.Lock()
 	v.countHits()
 	v.mu.Unlock()
-	if v.rearranging.TryLock() {
+	if v.writing.TryLock() {
 		v.reclaim()
-		v.rearranging.Unlock()
+		v.writing.Unlock()
 	}
 }
 
-// reclaim gives back the room of the doomed. The caller holds v.rearranging.
+// reclaim gives back the room of the doomed. The caller holds v.writing.
 func (v *volume) reclaim() {
 	v.mu.Lock()
 	all := v.doomed
@@ -90,7 +90,7 @@ func (v *volume) releaseEntry(id uint32) {
 
 func (v *volume) erase(at place) {
 	if n, _ := at.where(); n < len(v.files.all()) {
-		// Only the holder of v.rearranging changes the space, so this needs no lock.
+		// Only the holder of v.writing changes the space, so this needs no lock.
 		if offset, length := v.space.hole(at); length > 0 {
 			if err := v.files.all()[n].Punch(offset, length); err != nil {
 				v.report(err)

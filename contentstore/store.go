@@ -155,6 +155,15 @@ func (s *Store) Cache(name ccn.Name, head *ccn.Head, number int64, bytes *chunk.
 // head of that version, and supersedes the other versions of that variant.
 func (s *Store) Learn(name ccn.Name, current *ccn.Head) { s.volumeOf(name).learn(name, current) }
 
+// Measure gives the length in a head to its stored version, if that has none.
+func (s *Store) Measure(name ccn.Name, head *ccn.Head) {
+	if o := s.FindVersion(name, head.Version); o != nil && o.Head.Length == ccn.UnknownLength {
+		o.volume.mu.Lock()
+		defer o.volume.mu.Unlock()
+		o.volume.setLength(o, head.Length)
+	}
+}
+
 // Drop removes one version of an object.
 func (s *Store) Drop(name ccn.Name, gone ccn.Version) { s.volumeOf(name).drop(name, gone) }
 

@@ -37,10 +37,10 @@ type volume struct {
 	hits   []chunkRef // The chunks whose entries have uncounted hits,
 	spare  []chunkRef // and the last such list, to use again.
 
-	// rearranging is held while room is given back or handed out, so that a hole
-	// is never punched where a new record lies.
-	rearranging sync.Mutex
-	writers     sync.WaitGroup
+	// writing is held for every change to the files, so that a hole is never
+	// punched where a new record lies, and a hanging device blocks one thread.
+	writing sync.Mutex
+	writers sync.WaitGroup
 }
 
 type chunkRef struct {

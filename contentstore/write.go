@@ -1,6 +1,7 @@
 package contentstore
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -8,7 +9,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
 )
 
-// maxWriters limits the threads that a hanging device can block.
+// maxWriters limits the writes that wait, however small.
 const maxWriters = 1024
 
 var errNoRoom = errors.New("no room")
@@ -35,7 +36,9 @@ func (v *volume) startWrite(size int, write func()) bool {
 	v.backlog.writes++
 	v.backlog.bytes += int64(size)
 	v.writers.Go(func() {
+		v.writing.Lock()
 		write()
+		v.writing.Unlock()
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		v.backlog.writes--
@@ -75,24 +78,35 @@ func (v *volume) filled(f *fill) {
 // measured takes in the size of a chunk whose object has no stated length.
 func (v *volume) measured(f *fill, size int) {
 	if size < ccn.ChunkSize {
-		o := f.object
-		if newer := v.inMemory(o.id); newer != nil {
-			o = newer
-		}
-		head := *o.Head
-		head.Length = int64(f.number)*ccn.ChunkSize + int64(size)
-		v.replaceHead(o.withHead(&head))
-		if size == 0 {
-			v.startWrite(0, func() { v.writeHead(o.id) })
-		}
+		v.setLength(f.object, int64(f.number)*ccn.ChunkSize+int64(size))
 	}
 	v.policy.Resize(f.id, cost(size))
 	v.reserve(0)
 	v.evict(v.policy.Excess())
 }
 
+func (v *volume) setLength(o *Object, length int64) {
+	if v.heads.at(o.id).tag == o.tag {
+		o = cmp.Or(v.inMemory(o.id), o)
+		head := *o.Head
+		head.Length = length
+		v.rewriteHead(o.withHead(&head))
+	}
+}
+
+func (v *volume) rewriteHead(o *Object) {
+	v.replaceHead(o)
+	v.startWrite(0, func() { v.writeHead(o.id) })
+}
+
 func (v *volume) writeChunk(f *fill, size int) {
 	defer f.bytes.Release()
+	v.mu.RLock()
+	evicted := v.filling[f.id] != f
+	v.mu.RUnlock()
+	if evicted {
+		return
+	}
 	at, err := v.put(f.object.tag, f.number, f.bytes, size)
 	v.mu.Lock()
 	switch {
@@ -113,12 +127,10 @@ func (v *volume) writeChunk(f *fill, size int) {
 func (v *volume) writeHead(id uint32) {
 	v.mu.Lock()
 	o := v.unwritten[id]
-	if o == nil || o.writing {
-		v.mu.Unlock()
+	v.mu.Unlock()
+	if o == nil {
 		return
 	}
-	o.writing = true
-	v.mu.Unlock()
 
 	payload := encodeHead(o.Name, o.Head, time.Now())
 	at, err := v.put(o.tag, headNumber, chunk.Bytes(payload), len(payload))
@@ -167,8 +179,6 @@ func (v *volume) put(tag uint64, number uint32, payload chunk.Source, size int) 
 // allocate finds a place, after giving back the room of what was evicted, so
 // that the files never outgrow the capacity even for a moment.
 func (v *volume) allocate(size int) (place, error) {
-	v.rearranging.Lock()
-	defer v.rearranging.Unlock()
 	for {
 		v.reclaim()
 		v.mu.Lock()

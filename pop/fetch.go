@@ -32,9 +32,10 @@ type fetch struct {
 	head    *ccn.Head   // Nil until the response has come.
 	seeks   bool        // The origin may honour Range, so a far chunk need not be waited for.
 
-	first, until int64 // The chunks that it covers.
-	next         int64 // The chunk that it will read next.
-	wanted       int64 // One past the furthest chunk asked for.
+	first, until int64          // The chunks that it covers.
+	next         int64          // The chunk that it will read next.
+	wanted       int64          // One past the furthest chunk asked for.
+	awaited      map[int64]bool // Asked for, and not yet read to the end.
 	chunks       map[int64]*heldChunk
 
 	outdated bool
@@ -54,7 +55,7 @@ func newFetch(in *ccn.Interest, until int64) *fetch {
 	return &fetch{
 		name: in.Name, request: in.Header, version: in.Version, seeks: true,
 		first: in.Chunk, next: in.Chunk, wanted: in.Chunk + 1, until: until,
-		chunks: map[int64]*heldChunk{}, changed: make(chan struct{}),
+		awaited: map[int64]bool{in.Chunk: true}, chunks: map[int64]*heldChunk{}, changed: make(chan struct{}),
 	}
 }
 
@@ -64,6 +65,9 @@ func (f *fetch) signal() {
 }
 
 func (f *fetch) want(number int64) {
+	if number >= f.next {
+		f.awaited[number] = true
+	}
 	if number >= f.wanted {
 		f.wanted = number + 1
 		f.signal()
@@ -215,7 +219,8 @@ func (p *PoP) completed(f *fetch, number int64, bytes *chunk.Buffer) {
 		f.signal()
 	}
 	held := f.chunks[number]
-	unasked, skipped := held.owed, number < f.wanted-reach
+	unasked, skipped := held.owed && !f.awaited[number], number < f.wanted-reach
+	delete(f.awaited, number)
 	p.mu.Unlock()
 	if unasked && (p.config.Offer(f.name, f.head, number, bytes) || skipped) {
 		p.mu.Lock()

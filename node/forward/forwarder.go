@@ -200,6 +200,8 @@ func (q *question) fetch(f *fill, route fib.Route) (unshared *chunk.Answer) {
 		f.bytes, _ = answer.Chunk.(*chunk.Buffer)
 		if q.in.Version.IsZero() {
 			q.Store.Learn(name, answer.Head)
+		} else if f.bytes == nil {
+			q.Store.Measure(name, answer.Head) // The chunk lies past the end.
 		}
 	}
 	if f.bytes == nil {

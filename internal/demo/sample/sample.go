@@ -43,10 +43,10 @@ func Handler(tracker string) http.Handler {
 		serve(w, r, "player.html", bytes.ReplaceAll(page, []byte("{{tracker}}"), []byte(html.EscapeString(tracker))))
 	})
 	mux.HandleFunc("GET /clip/{file}", func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Access-Control-Allow-Origin", "*")
 		if body, err := clip.ReadFile(r.URL.Path[1:]); err == nil {
 			serve(w, r, r.URL.Path, body)
 		} else {
+			w.Header().Set("Access-Control-Allow-Origin", "*")
 			http.NotFound(w, r)
 		}
 	})
@@ -55,6 +55,7 @@ func Handler(tracker string) http.Handler {
 
 func serve(w http.ResponseWriter, r *http.Request, name string, body []byte) {
 	header := w.Header()
+	header.Set("Access-Control-Allow-Origin", "*")
 	header.Set("Cache-Control", "max-age=86400")
 	header.Set("Content-Type", contentTypes[path.Ext(name)])
 	header.Set("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(body)))

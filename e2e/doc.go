@@ -1,0 +1,5 @@
+// Package e2e tests the built program, as separate processes.
+//
+// The tests that need ffmpeg, Chromium or the players from package.json have the
+// build tag "players".
+package e2e

@@ -1,0 +1,166 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
+	"github.com/vipeer-cdn/vipeer/internal/testnet"
+)
+
+var program string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "vipeer-e2e-")
+	if err != nil {
+		panic(err)
+	}
+	program = filepath.Join(dir, "vipeer")
+	if out, err := exec.Command("go", "build", "-o", program, "../cmd/vipeer").CombinedOutput(); err != nil {
+		panic(string(out))
+	}
+	code := m.Run()
+	_ = os.RemoveAll(dir)
+	os.Exit(code)
+}
+
+// run runs the program in a folder, to its end.
+func run(dir string, args ...string) (stdout, stderr string, err error) {
+	var out, errOut strings.Builder
+	c := exec.Command(program, args...)
+	c.Dir, c.Stdout, c.Stderr = dir, &out, &errOut
+	err = c.Run()
+	return out.String(), errOut.String(), err
+}
+
+type syncBuffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *syncBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *syncBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}
+
+type process struct {
+	*exec.Cmd
+	stdout, stderr syncBuffer
+}
+
+// start runs the program until the test ends.
+func start(t *testing.T, dir string, args ...string) *process {
+	t.Helper()
+	p := &process{Cmd: exec.Command(program, args...)}
+	p.Dir, p.Stdout, p.Stderr = dir, &p.stdout, &p.stderr
+	if err := p.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = p.Process.Signal(syscall.SIGTERM)
+		_ = p.Process.Signal(syscall.SIGINT) // A second signal ends the grace period.
+		if _ = p.Wait(); t.Failed() {
+			t.Logf("vipeer %s:\n%s", strings.Join(args, " "), &p.stderr)
+		}
+	})
+	return p
+}
+
+func (p *process) stop() error {
+	_ = p.Process.Signal(syscall.SIGTERM)
+	return p.Wait()
+}
+
+// freeAddresses returns addresses that were free, for both TCP and UDP, just now.
+func freeAddresses(t *testing.T, n int) (addresses []string) {
+	t.Helper()
+	var held []io.Closer
+	for len(addresses) < n {
+		tcp, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		held = append(held, tcp)
+		if udp, err := net.ListenPacket("udp", tcp.Addr().String()); err == nil {
+			held, addresses = append(held, udp), append(addresses, tcp.Addr().String())
+		}
+	}
+	for _, socket := range held {
+		_ = socket.Close()
+	}
+	return addresses
+}
+
+// A site is a node's addresses, as viewers.
+type site struct{ players, admin *testnet.Viewer }
+
+func siteAt(t *testing.T, players, admin string) site {
+	return site{testnet.NewViewer(t, "http://"+players), testnet.NewViewer(t, "http://"+admin)}
+}
+
+func (s site) awaitReady(t *testing.T) {
+	t.Helper()
+	testnet.Eventually(t, "the node is ready", func() bool { return s.admin.Get("/readyz").StatusCode == 200 })
+}
+
+// metric sums the series of a metric, or those that have a label value.
+func (s site) metric(t *testing.T, name, label string) (sum float64) {
+	t.Helper()
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(s.admin.Get("/metrics").Bytes))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, series := range families[name].GetMetric() {
+		if label == "" || strings.Contains(fmt.Sprint(series.GetLabel()), `"`+label+`"`) {
+			sum += series.GetCounter().GetValue() + series.GetGauge().GetValue()
+		}
+	}
+	return sum
+}
+
+// startChain runs a tracker and PoP, a core and an edge as three processes.
+func startChain(t *testing.T, origin string) (tracker, edge site) {
+	t.Helper()
+	dir, a := t.TempDir(), freeAddresses(t, 8)
+	text := fmt.Sprintf(`
+services: [{name: vod, origins: [%s]}]
+nodes:
+  - {name: pop, roles: [pop, tracker], http: %s, admin: %s, peer: %s}
+  - {name: core, roles: [core], admin: %s, peer: %s, disk: 1GiB}
+  - {name: edge, roles: [edge], http: %s, admin: %s, clients: [127.0.0.0/8]}
+links: [{between: [pop, core]}, {between: [core, edge], transport: tls}]
+`, origin, a[0], a[1], a[2], a[3], a[4], a[5], a[6])
+	if err := os.WriteFile(filepath.Join(dir, "fleet.yaml"), []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, stderr, err := run(dir, "init", "fleet.yaml"); err != nil {
+		t.Fatal(stderr)
+	}
+	for _, name := range []string{"edge", "core", "pop"} {
+		start(t, dir, "serve", "fleet.yaml", "--node", name)
+	}
+	tracker, edge = siteAt(t, a[0], a[1]), siteAt(t, a[5], a[6])
+	for _, s := range []site{tracker, siteAt(t, "", a[3]), edge} {
+		s.awaitReady(t)
+	}
+	return tracker, edge
+}

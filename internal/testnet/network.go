@@ -1,0 +1,146 @@
+package testnet
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/identity"
+	"github.com/vipeer-cdn/vipeer/node"
+)
+
+// Layouts are fleet files in which ORIGIN is the origin's URL, ANY a free address
+// and SERVICES the usual service.
+const (
+	// Single is one node that does everything.
+	Single = `SERVICES
+nodes: [{name: edge, roles: [edge, pop, tracker], http: ANY, admin: ANY, ram: 64MiB}]`
+
+	// Tree is two edges under a core under a PoP, with both transports.
+	Tree = `SERVICES
+nodes:
+  - {name: pop, roles: [pop, tracker], http: ANY, peer: ANY, admin: ANY, ram: 64MiB}
+  - {name: core, roles: [core], peer: ANY, ram: 64MiB}
+  - {name: edge, roles: [edge], http: ANY, peer: ANY, admin: ANY, ram: 64MiB, clients: [127.0.0.0/8]}
+  - {name: edge2, roles: [edge], http: ANY, peer: ANY, ram: 64MiB, clients: [10.2.0.0/16]}
+links:
+  - {between: [pop, core]}
+  - {between: [core, edge], transport: tls}
+  - {between: [core, edge2]}`
+)
+
+// Patience is how long a test waits for what should happen at once.
+const Patience = 20 * time.Second
+
+// A Network is a running fleet and its origin.
+type Network struct {
+	Fleet  *fleet.Fleet
+	Origin *Origin
+	t      testing.TB
+	nodes  node.Group
+}
+
+// Everywhere runs a test on one node, and again through edge, core and PoP.
+func Everywhere(t *testing.T, test func(*testing.T, *Network)) {
+	t.Helper()
+	t.Run("single", func(t *testing.T) { test(t, Start(t, Single)) })
+	t.Run("tree", func(t *testing.T) { test(t, Start(t, Tree)) })
+}
+
+// Prepare reads a layout and makes its keys, but starts no node.
+func Prepare(t testing.TB, layout string) *Network {
+	t.Helper()
+	n := &Network{t: t, Origin: NewOrigin(t)}
+	text := strings.NewReplacer(
+		"SERVICES", "services: [{name: vod, origins: ["+n.Origin.URL+"]}]", "ORIGIN", n.Origin.URL, "ANY", `"127.0.0.1:0"`,
+	).Replace(layout)
+	var err error
+	if n.Fleet, err = fleet.Parse(filepath.Join(t.TempDir(), "fleet.yaml"), []byte(text)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := identity.Issue(n.Fleet.StateDir(), n.Fleet.Names()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { n.nodes.Close() })
+	return n
+}
+
+// Start runs all the nodes of a layout, and waits for their links.
+func Start(t testing.TB, layout string) *Network {
+	t.Helper()
+	n := Prepare(t, layout)
+	n.Run(n.Fleet.Names()...)
+	n.AwaitLinks()
+	return n
+}
+
+// Run starts nodes. One that ran before gets its old addresses.
+func (n *Network) Run(names ...string) {
+	n.t.Helper()
+	_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
+	group, err := node.Start(n.Fleet, names, node.Options{Log: slog.New(slog.NewTextHandler(n.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))})
+	if err != nil {
+		n.t.Fatal(err)
+	}
+	n.nodes = append(n.nodes, group...)
+}
+
+// AwaitLinks waits until every running node has all its faces up.
+func (n *Network) AwaitLinks() {
+	n.t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	defer cancel()
+	if err := n.nodes.AwaitLinks(ctx); err != nil {
+		n.t.Fatal("the links did not come up")
+	}
+}
+
+// Node returns a running node.
+func (n *Network) Node(name string) *node.Node {
+	return n.nodes[slices.IndexFunc(n.nodes, func(n *node.Node) bool { return n.Name == name })]
+}
+
+// Remove hands over a running node, for the test to stop.
+func (n *Network) Remove(name string) node.Group {
+	removed := n.Node(name)
+	n.nodes = slices.DeleteFunc(slices.Clone(n.nodes), func(n *node.Node) bool { return n == removed })
+	return node.Group{removed}
+}
+
+// Metric returns the sum of a node's series that have a name and the label values.
+func (n *Network) Metric(name, metric string, labels ...string) (sum float64) {
+	families, err := n.Node(name).Metrics.Gather()
+	if err != nil {
+		n.t.Fatal(err)
+	}
+	for _, family := range families {
+		for _, series := range family.GetMetric() {
+			matched := 0
+			for _, label := range series.GetLabel() {
+				if slices.Contains(labels, label.GetValue()) {
+					matched++
+				}
+			}
+			if family.GetName() == metric && matched == len(labels) {
+				sum += series.GetCounter().GetValue() + series.GetGauge().GetValue()
+			}
+		}
+	}
+	return sum
+}
+
+// Eventually waits until a condition holds.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
