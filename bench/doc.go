@@ -43,4 +43,10 @@
 // one core a side. The client shares the edge's core, which lowers the rate
 // but is not counted in the edge's CPU. The bare transports run in the same
 // rounds, as children of this program, and do nothing with what they receive.
+//
+// # Crowd
+//
+// 200 viewers at two edges ask at once for one cold object, which the origin
+// sends in pieces over 2 s. PoP, core and edges are four processes on one core.
+// The figure is the time from the origin's first byte to each viewer's.
 package main

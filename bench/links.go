@@ -83,29 +83,20 @@ func (l linkCase) measureFleet(ctx context.Context, r *rig) (figures, error) {
 }
 
 func (l linkCase) startFleet(ctx context.Context, r *rig) (fleet link, c client, err error) {
-	const file = "fleet.yaml"
 	c = client{size: linkObjectSize, connections: linkConnections}
 	var popPeer, popAdmin, edgePeer string
 	if err := pickAddresses(&popPeer, &popAdmin, &edgePeer, &fleet.receiverAdmin, &c.addr); err != nil {
 		return fleet, c, err
 	}
 	text := fmt.Sprintf(linkFleet, r.origin.url(), popPeer, popAdmin, edgePeer, fleet.receiverAdmin, c.addr, l.transport)
-	if err := r.writeFile(file, text); err != nil {
-		return fleet, c, err
-	}
-	vipeer := r.paths[vipeerProgram]
-	keys, err := r.start(r.serverCore, vipeer, "init", file)
-	if err != nil {
-		return fleet, c, err
-	}
-	if err := keys.finish(ctx); err != nil {
+	if err := r.initFleet(ctx, text); err != nil {
 		return fleet, c, err
 	}
 	// Both start before either is awaited: a node may need its link to be ready.
-	if fleet.sender, err = r.start(r.serverCore, vipeer, "serve", file, "--node", "pop"); err != nil {
+	if fleet.sender, err = r.startNode(r.serverCore, "pop"); err != nil {
 		return fleet, c, err
 	}
-	if fleet.receiver, err = r.start(r.loadCore, vipeer, "serve", file, "--node", "edge"); err != nil {
+	if fleet.receiver, err = r.startNode(r.loadCore, "edge"); err != nil {
 		return fleet, c, err
 	}
 	if err := awaitReady(ctx, fleet.sender, popAdmin); err != nil {

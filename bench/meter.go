@@ -30,7 +30,7 @@ func (m meter) read() (time.Duration, error) {
 	members := p.members()
 	spent := cpuTime(members) - m.before
 	if p.ended() {
-		return 0, fmt.Errorf("%s ended during the run: %v", p.name, p.status)
+		return 0, fmt.Errorf("%s ended during the run: %s", p.name, fmt.Sprint(p.status))
 	}
 	moved, err := pin(members, p.core)
 	if moved > 0 {

@@ -23,7 +23,7 @@ type options struct {
 
 func parseOptions(args []string) (options, error) {
 	o := options{
-		suites:     list{"hits", "misses", "links"},
+		suites:     list{"hits", "misses", "links", "crowd"},
 		servers:    list{"vipeer", "nginx", "varnish", "trafficserver", "bare"},
 		sizes:      list{"4KiB", "64KiB", "1MiB", saturated},
 		transports: list{"quic", "tls"},

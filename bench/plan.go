@@ -15,6 +15,7 @@ func plan(o options) ([]contest, error) {
 		"hits":   hitContests,
 		"misses": missContests,
 		"links":  linkContests,
+		"crowd":  crowdContests,
 	}
 	if err := checkServerNames(o.servers); err != nil {
 		return nil, err
@@ -23,7 +24,7 @@ func plan(o options) ([]contest, error) {
 	for _, name := range o.suites {
 		suite, ok := suites[name]
 		if !ok {
-			return nil, fmt.Errorf("-suites: no suite %q; use hits, misses or links", name)
+			return nil, fmt.Errorf("-suites: no suite %q; use hits, misses, links or crowd", name)
 		}
 		contests, err := suite(o)
 		if err != nil {

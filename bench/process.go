@@ -64,7 +64,7 @@ func (p *process) await(ctx context.Context, what string, check func(context.Con
 		}
 		select {
 		case <-p.exited:
-			return fmt.Errorf("%s ended before it was %s: %v", p.name, what, p.status)
+			return fmt.Errorf("%s ended before it was %s: %s", p.name, what, fmt.Sprint(p.status))
 		case <-ctx.Done():
 			return fmt.Errorf("%s was not %s after %s: %w", p.name, what, patience, err)
 		case <-time.After(interval):

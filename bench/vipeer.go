@@ -79,3 +79,21 @@ func launchVipeer(ctx context.Context, r *rig, addr string, room capacity) (*pro
 	}
 	return p, awaitReady(ctx, p, admin)
 }
+
+const fleetFile = "fleet.yaml"
+
+// initFleet writes a fleet file and makes its keys.
+func (r *rig) initFleet(ctx context.Context, text string) error {
+	if err := r.writeFile(fleetFile, text); err != nil {
+		return err
+	}
+	keys, err := r.start(r.serverCore, r.paths[vipeerProgram], "init", fleetFile)
+	if err != nil {
+		return err
+	}
+	return keys.finish(ctx)
+}
+
+func (r *rig) startNode(core int, name string) (*process, error) {
+	return r.start(core, r.paths[vipeerProgram], "serve", fleetFile, "--node", name)
+}

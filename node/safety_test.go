@@ -109,8 +109,8 @@ func TestPathsReachTheOriginAsSentAndNeverLeaveTheService(t *testing.T) {
 	}
 	get("/vodx/a").Want(404, nil)
 
-	n.Origin.Handle("/media/away", http.RedirectHandler(elsewhere.URL+"/x", 302).ServeHTTP)
-	n.Origin.Handle("/media/moved", http.RedirectHandler(n.Origin.URL+"/media/here?x=1", 302).ServeHTTP)
+	n.Origin.Handle("/media/away", http.RedirectHandler(elsewhere.URL+"/x", http.StatusFound).ServeHTTP)
+	n.Origin.Handle("/media/moved", http.RedirectHandler(n.Origin.URL+"/media/here?x=1", http.StatusFound).ServeHTTP)
 	get("/vod/away").Want(302, nil).WantField("Location", elsewhere.URL+"/x")
 	if to := get("/vod/moved").Header.Get("Location"); to != "/vod/here?x=1" {
 		t.Errorf("a redirect within the origin leads to %s", to)

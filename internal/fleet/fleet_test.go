@@ -56,7 +56,7 @@ func TestAFaultNamesItsLineAndTheFix(t *testing.T) {
 		{"http://127.0.0.1:9000", "127.0.0.1:9000", 3, "no HTTP URL"},
 		{"http://", "http://me:secret@", 3, "me:xxxxx@"},
 		{"    ram: 1GiB", "    ram: 1GiB\n    RAM: 2GiB", 10, "given twice"},
-		{"    ram", "\tram", 8, "indent with spaces"},
+		{"    ram", "\tram", 8, "indent with plain spaces"},
 		{"services:", "version: 2\nservices:", 1, "upgrade"},
 		{good, "# nothing\n", 1, "empty"},
 	} {

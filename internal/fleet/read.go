@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"bytes"
+	"cmp"
 	"encoding"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -85,12 +87,7 @@ func (r *reader) document(text []byte) *yaml.Node {
 		case errors.Is(err, io.EOF):
 			return root
 		case err != nil:
-			line, problem := 0, err.Error()
-			if match := syntaxError.FindStringSubmatch(problem); match != nil {
-				line, _ = strconv.Atoi(match[1])
-				problem = match[2]
-			}
-			r.faultAt(line, "this is not valid YAML: %s; save it as UTF-8, indent with spaces, close each bracket, and quote values that hold * [ { or \": \"", problem)
+			r.syntaxFault(text, err)
 			return nil
 		case document.Content[0].ShortTag() == "!!null":
 		case root != nil:
@@ -100,6 +97,22 @@ func (r *reader) document(text []byte) *yaml.Node {
 			root = document.Content[0]
 		}
 	}
+}
+
+func (r *reader) syntaxFault(text []byte, err error) {
+	if !utf8.Valid(text) && strings.Contains(err.Error(), "UTF-8") {
+		r.faultAt(0, "the file is not UTF-8; save it in that encoding")
+		return
+	}
+	line, problem := 1, err.Error() // The library leaves out the number of the first line.
+	if match := syntaxError.FindStringSubmatch(problem); match != nil {
+		line, _ = strconv.Atoi(cmp.Or(match[1], "1"))
+		problem = match[2]
+	}
+	// Quoting shows the tabs and odd spaces that an editor hides.
+	lines := strings.Split(string(text), "\n")
+	r.faultAt(line, "this is not valid YAML: %s, at or after %+.80q; indent with plain spaces, close each bracket, and quote values that hold * [ { or \": \"",
+		problem, strings.TrimSuffix(lines[min(line, len(lines))-1], "\r"))
 }
 
 func (r *reader) read(n *yaml.Node, into reflect.Value, path, what string) {

@@ -24,6 +24,8 @@ import (
 type Content string
 
 // ReadAt implements io.ReaderAt.
+//
+//go:norace
 func (c Content) ReadAt(p []byte, offset int64) (int, error) {
 	seed := xxh3.HashString(string(c))
 	var word [8]byte
