@@ -13,7 +13,9 @@ const (
 	// maxVersions limits the variants and versions that are stored of one name.
 	maxVersions = 32
 	// recordOverhead is what the file system takes to keep track of a record.
-	recordOverhead = 64
+	recordOverhead = 32
+	// entryRoom is what an entry takes in the index file, or in memory.
+	entryRoom = 48
 )
 
 // cost is what a record counts for against the capacity.
@@ -25,7 +27,8 @@ func headCost(name ccn.Name, h *ccn.Head) int64 {
 
 func (v *volume) demand(name ccn.Name, number uint32) policy.Demand {
 	d := policy.Demand{Key: demandKey(v.nameHash(name), number)}
-	if d.Gain, d.Home = v.store.config.Gain(name); d.Home {
+	s := v.store.config.Standing(name)
+	if d.Gain, d.Home, d.Pinned = s.Gain, s.Home, s.Pinned; d.Home {
 		d.Rendition = policy.Rendition(name.Path())
 	}
 	return d
@@ -34,14 +37,34 @@ func (v *volume) demand(name ccn.Name, number uint32) policy.Demand {
 // reserve tells the policy how much of the capacity is not there for chunks.
 func (v *volume) reserve(extra int64) {
 	// The slack is for records that open a block of which they use only a part.
-	slack := 4*blockSize + v.capacity/1024
-	v.policy.Reserve(v.headBytes + v.space.waste() + slack + extra)
+	slack := 4*blockSize + v.Capacity/1024
+	overhead := v.bookkeeping() - int64(v.heads.live+v.chunks.live)*recordOverhead // That part is in their cost.
+	v.policy.Reserve(v.headBytes + v.retiring.bytes + v.space.waste() + overhead + v.shortfall + slack + extra)
+}
+
+// bookkeeping returns the room that is taken by anything but records.
+func (v *volume) bookkeeping() int64 {
+	bytes := int64(v.heads.live+v.chunks.live)*recordOverhead + int64(v.heads.top+v.chunks.top)*entryRoom
+	if !v.inRAM {
+		const smallFiles = 8 * blockSize // The folder, the format, and the index's first blocks.
+		bytes += smallFiles + v.policy.SketchBytes()
+	}
+	return bytes
+}
+
+// trim evicts what no longer fits.
+func (v *volume) trim() {
+	v.reserve(0)
+	v.evict(v.policy.Excess())
 }
 
 // noteHit lists a chunk for countHits. Hits are counted in batches so that they
 // need no exclusive lock.
-func (v *volume) noteHit(ref chunkRef) {
+func (v *volume) noteHit(ref chunkRef, f *fill) {
 	v.hitsMu.Lock()
+	if f != nil {
+		f.wanted = true
+	}
 	v.hits = append(v.hits, ref)
 	v.hitsMu.Unlock()
 }
@@ -53,8 +76,11 @@ func (v *volume) countHits() {
 	v.hitsMu.Unlock()
 	for _, ref := range v.spare {
 		if id, e := ref.object.entry(ref.number); e != nil {
-			v.policy.Hit(id, v.demand(ref.object.Name, ref.number), int(e.hits.Swap(0)))
+			d := v.demand(ref.object.Name, ref.number)
+			d.Pinned = d.Pinned && !v.heads.at(e.head).superseded
+			v.policy.Hit(id, d, int(e.hits.Swap(0)))
 			v.store.copies.touch(ref.object)
+			v.valued = true
 		}
 	}
 	clear(v.spare)
@@ -96,7 +122,7 @@ func (v *volume) admit(name ccn.Name, head *ccn.Head, number uint32, bytes *chun
 	if outdated || !bytes.Retain() {
 		return false
 	}
-	f := &fill{bytes: bytes, number: number, object: &Object{Name: name, Head: head, volume: v, tag: v.tag(name, head.Version)}}
+	f := &fill{bytes: bytes, number: number, object: &Object{Name: name, Head: head, volume: v, objectID: v.identify(name, head.Version)}}
 	if i >= 0 {
 		f.object.Head = stored[i].Head
 	} else if len(stored) >= maxVersions {
@@ -113,10 +139,14 @@ func (v *volume) admit(name ccn.Name, head *ccn.Head, number uint32, bytes *chun
 
 // insert makes room for a chunk and puts it in the index, if the policy agrees.
 func (v *volume) insert(f *fill, d policy.Demand) bool {
-	o, hash := f.object, v.nameHash(f.object.Name)
+	o := f.object
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if _, e := v.chunk(v.head(hash, o.tag), f.number); e != nil || v.closing {
+	if _, e := v.chunk(v.head(o.objectID), f.number); e != nil {
+		return false
+	}
+	if !v.queue.accepts() { // Nothing is evicted for a chunk that will not be written.
+		v.counts.skipped.Add(1)
 		return false
 	}
 	v.countHits()
@@ -124,19 +154,19 @@ func (v *volume) insert(f *fill, d policy.Demand) bool {
 	size := cost(o.Head.ChunkLength(int64(f.number)))
 	losers, admitted := v.policy.Offer(d, size)
 	if !admitted {
-		v.store.counts.refused.Add(1)
+		v.counts.refused.Add(1)
 		return false
 	}
 	v.evict(losers)
-	if o.id = v.head(hash, o.tag); o.id == 0 {
-		o.id = v.addHead(hash, o.tag)
+	if o.id = v.head(o.objectID); o.id == 0 {
+		o.id = v.addHead(o.objectID)
 		v.replaceHead(o)
 	}
 	f.id = v.chunks.claim()
 	v.linkChunk(f.id, o.id, f.number)
 	v.filling[f.id] = f
 	v.policy.Add(f.id, d, size)
-	v.store.counts.admitted.Add(1)
+	v.counts.admitted.Add(1)
 	return true
 }
 
@@ -144,7 +174,7 @@ func (v *volume) evict(losers []uint32) {
 	for _, id := range losers {
 		v.removeChunk(id)
 	}
-	v.store.counts.evicted.Add(int64(len(losers)))
+	v.counts.evicted.Add(int64(len(losers)))
 }
 
 // replaceHead makes o the head of its entry, to be written later.
@@ -163,7 +193,7 @@ func (v *volume) forgetHead(id uint32) {
 }
 
 func (o *Object) withHead(h *ccn.Head) *Object {
-	renewed := &Object{Name: o.Name, Head: h, volume: o.volume, id: o.id, tag: o.tag}
+	renewed := &Object{Name: o.Name, Head: h, volume: o.volume, id: o.id, objectID: o.objectID}
 	renewed.last.Store(o.last.Load())
 	return renewed
 }
@@ -179,21 +209,28 @@ func (v *volume) learn(name ccn.Name, current *ccn.Head) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, s := range stored {
-		switch e := v.heads.at(s.id); {
-		case e.tag != s.tag:
+		switch {
+		case v.heads.at(s.id).tag != s.tag:
 		case s.Head.Version == current.Version:
-			e.superseded = false
+			v.setSuperseded(s.id, false)
 			v.renew(s.Object, current)
 		case !replaces || !sameVariant(s.Head, current):
 		case s.superseded:
 			v.removeObject(s.id) // One old version is enough for the responses under way.
 		default:
-			e.superseded = true
+			v.setSuperseded(s.id, true)
 			v.countHits()
 			for _, id := range v.chunksOf(s.id) {
 				v.policy.Demote(id, v.demandKey(id))
 			}
 		}
+	}
+}
+
+func (v *volume) setSuperseded(head uint32, superseded bool) {
+	if e := v.heads.at(head); e.superseded != superseded {
+		e.superseded = superseded
+		v.doom(doomed{head: head})
 	}
 }
 
@@ -208,10 +245,10 @@ func (v *volume) renew(o *Object, current *ccn.Head) {
 }
 
 func (v *volume) drop(name ccn.Name, gone ccn.Version) {
-	hash, tag := v.nameHash(name), v.tag(name, gone)
+	object := v.identify(name, gone)
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if id := v.head(hash, tag); id != 0 {
+	if id := v.head(object); id != 0 {
 		v.removeObject(id)
 	}
 }

@@ -42,7 +42,7 @@ func (c *cells) take(n int) (first uint32, ok bool) {
 	return first, true
 }
 
-// mark takes units that are known to be free.
+// mark takes units.
 func (c *cells) mark(first uint32, n int) {
 	c.end = max(c.end, first+uint32(n))
 	if missing := int(c.end/blockUnits) + 1 - len(c.taken); missing > 0 {
@@ -55,6 +55,15 @@ func (c *cells) mark(first uint32, n int) {
 		c.taken[u/blockUnits] |= 1 << (u % blockUnits)
 	}
 	c.units += int64(n)
+}
+
+func (c *cells) overlaps(first uint32, n int) bool {
+	for u := first; u < min(first+uint32(n), c.end); u++ {
+		if !c.free(u) {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *cells) giveBack(first uint32, n int) {

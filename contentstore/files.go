@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
@@ -13,13 +12,23 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
 )
 
+// leastDirect is the size from which a chunk is written past the page cache.
+// That saves the kernel clearing and filling a page for each one of a chunk that
+// may never be read. Smaller writes gain more from being gathered.
+const leastDirect = 256 << 10
+
 // files reads and writes the records of one volume.
 type files struct {
 	device device.Device
 	secret uint64
+	index  *dataFile
+	open   atomic.Pointer[[]*dataFile] // By the numbers that place.where gives.
+	added  atomic.Bool                 // The list of files needs a sync.
+}
 
-	opening sync.Mutex
-	open    atomic.Pointer[[]device.File] // By the numbers that place.where gives.
+type dataFile struct {
+	device.File
+	dirty atomic.Bool
 }
 
 func fileName(n int) string {
@@ -29,7 +38,7 @@ func fileName(n int) string {
 	return fmt.Sprintf("slots-%04d", n)
 }
 
-func (f *files) all() []device.File {
+func (f *files) all() []*dataFile {
 	if open := f.open.Load(); open != nil {
 		return *open
 	}
@@ -37,83 +46,111 @@ func (f *files) all() []device.File {
 }
 
 // of returns the file of a record that has been written, and its offset there.
-func (f *files) of(at place) (device.File, int64) {
+func (f *files) of(at place) (*dataFile, int64) {
 	n, offset := at.where()
 	return f.all()[n], offset
 }
 
-// ensure opens the files up to number n.
+// ensure opens the files up to number n. Only the writer calls it.
 func (f *files) ensure(n int) error {
-	if n < len(f.all()) {
-		return nil
-	}
-	f.opening.Lock()
-	defer f.opening.Unlock()
 	for len(f.all()) <= n {
 		file, err := f.device.Open(fileName(len(f.all())))
 		if err != nil {
 			return err
 		}
-		f.open.Store(new(append(f.all(), file)))
+		f.open.Store(new(append(f.all(), &dataFile{File: file})))
+		f.added.Store(true)
 	}
 	return nil
 }
 
-func (f *files) write(at place, tag uint64, number uint32, payload []byte) error {
-	n, offset := at.where()
+func (f *files) write(r record, payload []byte, direct bool) error {
+	n, _ := r.at.where()
 	if err := f.ensure(n); err != nil {
 		return err
 	}
-	return f.all()[n].WriteAt(offset, payload, trailer(f.secret, tag, number, payload))
+	file, offset := f.of(r.at)
+	defer file.dirty.Store(true)
+	if direct && len(payload) >= leastDirect {
+		return file.WriteDirect(offset, payload, r.trailer(f.secret, payload))
+	}
+	return file.WriteAt(offset, payload, r.trailer(f.secret, payload))
 }
 
 // read returns a record's payload, if it is the one expected and is unharmed.
-func (f *files) read(at place, tag uint64, number uint32) ([]byte, error) {
-	record := make([]byte, at.length())
-	if err := f.readAt(record, at, 0); err != nil {
+func (f *files) read(r record) ([]byte, error) {
+	b := make([]byte, r.at.length())
+	if err := f.readAt(b, r.at, 0); err != nil {
 		return nil, err
 	}
-	payload := record[:at.size]
-	return payload, f.judge(record, label{at.size, number, tag, xxh3.Hash(payload)})
+	return b[:r.at.size], f.judge(r, b, xxh3.Hash(b[:r.at.size]))
+}
+
+// readCached is read, if that needs no waiting for the device.
+func (f *files) readCached(r record) (payload []byte, cached bool, err error) {
+	b := make([]byte, r.at.length())
+	if file, offset := f.of(r.at); !file.ReadCached(b, offset) {
+		return nil, false, nil
+	}
+	return b[:r.at.size], true, f.judge(r, b, xxh3.Hash(b[:r.at.size]))
 }
 
 // verify is read for a record that is too large to be worth keeping in memory.
-func (f *files) verify(at place, tag uint64, number uint32) error {
-	scratch, giveBack := chunk.Borrow(256 << 10)
+func (f *files) verify(r record) error {
+	scratch, giveBack := chunk.Borrow(int(min(r.at.length(), 256<<10)))
 	defer giveBack()
 	sum := xxh3.New()
-	for done := 0; done < int(at.size); done += len(scratch) {
-		part := scratch[:min(len(scratch), int(at.size)-done)]
-		if err := f.readAt(part, at, int64(done)); err != nil {
+	var part []byte
+	for done := int64(0); done < r.at.length(); done += int64(len(part)) {
+		part = scratch[:min(int64(len(scratch)), r.at.length()-done)]
+		if err := f.readAt(part, r.at, done); err != nil {
 			return err
 		}
-		_, _ = sum.Write(part)
+		_, _ = sum.Write(part[:min(int64(len(part)), max(0, int64(r.at.size)-done))])
 	}
-	if err := f.readAt(scratch[:labelSize], at, at.length()-labelSize); err != nil {
-		return err
-	}
-	return f.judge(scratch[:labelSize], label{at.size, number, tag, sum.Sum64()})
+	return f.judge(r, part, sum.Sum64())
 }
 
 func (f *files) readAt(p []byte, at place, skip int64) error {
 	file, offset := f.of(at)
 	_, err := file.ReadAt(p, offset+skip)
 	if errors.Is(err, io.EOF) {
-		return errDamaged // The file was cut short.
+		return errMissing // The file was cut short.
 	}
 	return err
 }
 
-func (f *files) judge(record []byte, want label) error {
-	if got, ok := labelOf(f.secret, record); !ok || got != want {
+// judge compares the label at the end of b with what was expected and read.
+func (f *files) judge(want record, b []byte, sum uint64) error {
+	got, stated, ok := parseLabel(f.secret, b)
+	switch got.at.start = want.at.start; {
+	case !ok || got != want:
+		return errMissing
+	case stated != sum:
 		return errDamaged
 	}
 	return nil
 }
 
-func (f *files) close() (err error) {
-	for _, file := range f.all() {
-		err = errors.Join(err, file.Close())
+// sync makes all that was written durable.
+func (f *files) sync() (err error) {
+	for _, file := range append(f.all()[:len(f.all()):len(f.all())], f.index) {
+		if file.dirty.Swap(false) {
+			err = errors.Join(err, file.Sync())
+		}
+	}
+	if f.added.Swap(false) {
+		err = errors.Join(err, f.device.Sync())
 	}
 	return err
+}
+
+func (f *files) close() {
+	for _, file := range f.all() {
+		_ = file.Close()
+	}
+	if f.index != nil {
+		_ = f.index.Close()
+	}
+	_ = f.device.Close()
 }

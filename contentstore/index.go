@@ -25,6 +25,8 @@ type headEntry struct {
 	superseded bool
 }
 
+func (e *headEntry) object() objectID { return objectID{e.tag, e.name} }
+
 // A chunkEntry is one chunk. Its atomic fields change under a read lock.
 type chunkEntry struct {
 	head   uint32 // 0 once it is removed.
@@ -58,19 +60,19 @@ func (x *index) chunk(head, number uint32) (uint32, *chunkEntry) {
 	return 0, nil
 }
 
-// head returns the number of the head with a tag, or 0.
-func (x *index) head(name uint32, tag uint64) uint32 {
-	for id, e := range x.heads.candidates(name) {
-		if e.tag == tag {
+// head returns the number of an object's head, or 0.
+func (x *index) head(o objectID) uint32 {
+	for id, e := range x.heads.candidates(o.name) {
+		if e.tag == o.tag {
 			return id
 		}
 	}
 	return 0
 }
 
-func (x *index) addHead(name uint32, tag uint64) uint32 {
+func (x *index) addHead(o objectID) uint32 {
 	id := x.heads.claim()
-	*x.heads.at(id) = headEntry{name: name, tag: tag}
+	*x.heads.at(id) = headEntry{name: o.name, tag: o.tag}
 	x.heads.link(id)
 	return id
 }

@@ -19,9 +19,9 @@ type Object struct {
 
 	volume *volume
 	id     uint32
-	tag    uint64
-	last   atomic.Pointer[[]byte] // A copy of the last chunk, if that is small.
-	hits   atomic.Uint32          // On the last chunk, while it has no copy.
+	objectID
+	last atomic.Pointer[[]byte] // A copy of the last chunk, if that is small.
+	hits atomic.Uint32          // On the last chunk, while it has no copy.
 }
 
 func (o *Object) lastChunk() int64 { return ccn.Chunks(o.Head.Length) - 1 }
@@ -88,7 +88,7 @@ func (o *Object) Open(number int64, c *Chunk) chunk.Source {
 		return nil
 	}
 	if e.hits.Add(1) == 1 {
-		v.noteHit(chunkRef{o, uint32(number)})
+		v.noteHit(chunkRef{o, uint32(number)}, v.filling[id])
 	}
 	at := e.at
 	if !at.written() {
@@ -106,16 +106,16 @@ func (o *Object) Open(number int64, c *Chunk) chunk.Source {
 		c.bytes = *kept
 		return c
 	}
-	ok := true
+	r, ok := record{o.objectID, c.number, at}, true
 	switch {
 	case at.inCell():
-		c.bytes, ok = o.copyLast(c.number, at)
+		c.bytes, ok = o.copyLast(r)
 	case at.size <= largestCopy && o.hits.Add(1) == hotHits:
-		if c.bytes, ok = o.copyLast(c.number, at); ok {
+		if c.bytes, ok = o.copyLast(r); ok {
 			v.recost(o)
 		}
 	case !v.inRAM && !v.trusts(checked):
-		ok = o.check(c.number, at, checked != 0)
+		ok = checked != 0 && v.stillCached(at) && o.judge(r, nil) || o.judge(r, v.verify(r))
 	}
 	if !ok {
 		return nil
@@ -128,9 +128,9 @@ func (v *volume) trusts(checked uint32) bool {
 }
 
 // copyLast reads a small chunk, which can only be the last, and keeps it.
-func (o *Object) copyLast(number uint32, at place) ([]byte, bool) {
-	bytes, err := o.volume.files.read(at, o.tag, number)
-	if !o.judged(number, at, err) {
+func (o *Object) copyLast(r record) ([]byte, bool) {
+	bytes, err := o.volume.read(r)
+	if !o.judge(r, err) {
 		return nil, false
 	}
 	o.last.Store(&bytes)
@@ -152,33 +152,29 @@ func (v *volume) recost(o *Object) {
 	}
 }
 
-// check makes sure that a chunk's bytes are right, unless they have been checked
-// before and have not left the page cache since.
-func (o *Object) check(number uint32, at place, checkedBefore bool) bool {
-	var err error
-	if file, offset := o.volume.files.of(at); !checkedBefore || !file.Cached(offset, int64(at.size)) {
-		err = o.volume.files.verify(at, o.tag, number)
-	}
-	return o.judged(number, at, err)
+func (v *volume) stillCached(at place) bool {
+	file, offset := v.files.of(at)
+	return file.Cached(offset, int64(at.size))
 }
 
-// judged records how reading a chunk went, and reports whether it can be used.
+// judge records how reading a chunk went, and reports whether it can be used.
 // The read held no pin, so a chunk that has moved meanwhile proves nothing.
-func (o *Object) judged(number uint32, at place, err error) bool {
+func (o *Object) judge(r record, err error) bool {
 	v := o.volume
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	switch id, e := o.entry(number); {
-	case e == nil || e.at != at:
+	id, e := o.entry(r.number)
+	switch {
+	case e == nil || e.at != r.at:
 		return false
-	case err != nil:
-		v.report(err)
-		v.removeChunk(id)
-		return false
-	default:
+	case err == nil:
 		e.checked.Store(v.store.ticks.Load())
-		return true
+	case v.condemns(err):
+		v.removeChunk(id)
+	default:
+		e.checked.Store(0) // The read that was given up on may yet bring it into the page cache.
 	}
+	return err == nil
 }
 
 // A Chunk is a chunk.Source for a stored chunk.
@@ -196,23 +192,37 @@ func (c *Chunk) Progress() (int, bool) { return c.size, true }
 // Await implements chunk.Source.
 func (c *Chunk) Await(int) (int, bool, error) { return c.size, true, nil }
 
-// Pin implements chunk.Source.
+// Pin implements chunk.Source. A chunk that has left the page cache counts as
+// gone: opening it again reads and checks it, where sending it would just wait.
 func (c *Chunk) Pin() (chunk.View, bool) {
 	if c.bytes != nil {
 		return chunk.View{Bytes: c.bytes}, true
 	}
 	v := c.object.volume
 	v.mu.RLock()
-	defer v.mu.RUnlock()
 	_, e := c.object.entry(c.number)
-	if e == nil || !e.at.written() || !v.inRAM && e.checked.Load() == 0 {
+	if e == nil || !e.at.written() {
+		v.mu.RUnlock()
 		return chunk.View{}, false
 	}
 	e.pins.Add(1)
 	c.pinned = e
-	file, offset := v.files.of(e.at)
-	return chunk.View{File: file, Offset: offset, Cached: v.inRAM || v.trusts(e.checked.Load())}, true
+	at := e.at
+	v.mu.RUnlock()
+	if checked := e.checked.Load(); !v.inRAM && !v.trusts(checked) {
+		if checked == 0 || !v.stillCached(at) {
+			e.checked.Store(0)
+			c.Unpin()
+			return chunk.View{}, false
+		}
+		e.checked.Store(v.store.ticks.Load())
+	}
+	file, offset := v.files.of(at)
+	return chunk.View{File: file, Offset: offset}, true
 }
+
+// Rest implements chunk.Source.
+func (c *Chunk) Rest(bool) {}
 
 // Unpin implements chunk.Source.
 func (c *Chunk) Unpin() {

@@ -3,6 +3,7 @@ package contentstore
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -10,51 +11,68 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 )
 
-// A record is a payload, zeros, and a label in its last 32 bytes. The payload
+// A record is a payload, zeros, and a label in its last 40 bytes. The payload
 // comes first so that it starts on a page. Numbers are little-endian.
 //
-//	+---------+-------+--------+----------+-------+---------------+-------------+
-//	| payload | zeros | size:4 | number:4 | tag:8 | payload sum:8 | label sum:8 |
-//	+---------+-------+--------+----------+-------+---------------+-------------+
+//	+---------+-------+-------+--------+----------+--------+-----+-----------+-------------+
+//	| payload | zeros | tag:8 | name:4 | number:4 | size:4 | 0:4 | payload   | label sum:8 |
+//	|         |       |       |        |          |        |     | sum:8     |             |
+//	+---------+-------+-------+--------+----------+--------+-----+-----------+-------------+
 //
 // The sums are XXH3. The label's is seeded with the volume's secret, so no
 // payload can pass for a record.
 //
 // The payload of a chunk is its bytes. That of a head, whose number is all ones, is
 //
-//	+---------------------------+---------------+------+----------------------+
-//	| written, in Unix nanos:8  | name length:2 | name | head, as on the wire |
-//	+---------------------------+---------------+------+----------------------+
+//	+--------------------------+---------------+------+----------------------+
+//	| written, in Unix nanos:8 | name length:2 | name | head, as on the wire |
+//	+--------------------------+---------------+------+----------------------+
+type record struct {
+	objectID
+	number uint32
+	at     place
+}
+
+// An objectID is the hashes by which one version of one object is known.
+type objectID struct {
+	tag  uint64 // Of name and version; never 0.
+	name uint32
+}
+
 const (
-	labelSize  = 32
+	labelSize  = 40
 	headNumber = 1<<32 - 1
 )
 
 var (
 	le         = binary.LittleEndian
 	errDamaged = errors.New("a record fails its checksum")
+	// errMissing is damage too, unless the record has been replaced meanwhile.
+	errMissing = fmt.Errorf("%w: its label is gone", errDamaged)
 )
 
-// A label says what a record holds.
-type label struct {
-	size, number uint32
-	tag, sum     uint64
+// appendTo appends what labels and index entries both start with.
+func (r record) appendTo(b []byte) []byte {
+	return le.AppendUint32(le.AppendUint32(le.AppendUint32(le.AppendUint64(b, r.tag), r.name), r.number), r.at.size)
+}
+
+func parseRecord(b []byte) (record, bool) {
+	r := record{objectID{le.Uint64(b), le.Uint32(b[8:])}, le.Uint32(b[12:]), place{size: le.Uint32(b[16:])}}
+	return r, r.tag != 0 && r.at.size <= ccn.ChunkSize && (r.number < ccn.ToEnd || r.number == headNumber)
 }
 
 // trailer returns what follows a payload in its record.
-func trailer(secret, tag uint64, number uint32, payload []byte) []byte {
-	at := place{size: uint32(len(payload))}
-	b := make([]byte, at.length()-int64(len(payload))-labelSize, at.length()-int64(len(payload)))
-	b = le.AppendUint32(le.AppendUint32(b, at.size), number)
-	b = le.AppendUint64(le.AppendUint64(b, tag), xxh3.Hash(payload))
-	return le.AppendUint64(b, xxh3.HashSeed(b[len(b)-24:], secret))
+func (r record) trailer(secret uint64, payload []byte) []byte {
+	length := r.at.length() - int64(len(payload))
+	b := le.AppendUint64(le.AppendUint32(r.appendTo(make([]byte, length-labelSize, length)), 0), xxh3.Hash(payload))
+	return le.AppendUint64(b, xxh3.HashSeed(b[len(b)-(labelSize-8):], secret))
 }
 
-// labelOf reads the label at the end of b.
-func labelOf(secret uint64, b []byte) (label, bool) {
+// parseLabel reads the label at the end of b. The record has no start.
+func parseLabel(secret uint64, b []byte) (r record, payloadSum uint64, ok bool) {
 	b = b[len(b)-labelSize:]
-	l := label{le.Uint32(b), le.Uint32(b[4:]), le.Uint64(b[8:]), le.Uint64(b[16:])}
-	return l, l.tag != 0 && l.size <= ccn.ChunkSize && le.Uint64(b[24:]) == xxh3.HashSeed(b[:24], secret)
+	r, ok = parseRecord(b)
+	return r, le.Uint64(b[24:]), ok && le.Uint64(b[32:]) == xxh3.HashSeed(b[:32], secret)
 }
 
 func encodeHead(name ccn.Name, h *ccn.Head, now time.Time) []byte {
@@ -70,5 +88,8 @@ func decodeHead(b []byte) (ccn.Name, *ccn.Head, error) {
 	}
 	end := fixed + int(le.Uint16(b[8:]))
 	h, err := ccn.ParseHead(b[end:], time.Unix(0, int64(le.Uint64(b))))
-	return ccn.Name(b[fixed:end]), h, err
+	if err != nil {
+		return "", nil, errDamaged
+	}
+	return ccn.Name(b[fixed:end]), h, nil
 }

@@ -3,11 +3,14 @@ package contentstore
 import "time"
 
 // Removing takes two steps. Under the lock, a record leaves the index and is
-// doomed. Later, without the lock, its room is reclaimed.
+// doomed. Later the writer reclaims its room.
 type doomed struct {
 	at    place
 	chunk uint32 // An entry to release, once nobody has it pinned.
+	head  uint32 // An entry that has changed.
 	tag   uint64 // A head whose copy in RAM is of no more use.
+	// then is a place to doom once the changed entry is durable.
+	then place
 }
 
 func (v *volume) doom(d doomed) {
@@ -19,20 +22,25 @@ func (v *volume) doom(d doomed) {
 // removeChunk takes a chunk out of the index, and with the last one its head.
 func (v *volume) removeChunk(id uint32) {
 	e := v.chunks.at(id)
-	head, h := e.head, v.heads.at(e.head)
+	head := e.head
 	v.policy.Remove(id, v.demandKey(id))
 	v.chunks.unlink(id)
 	delete(v.filling, id)
 	v.doom(doomed{at: e.at, chunk: id})
 	e.head = 0
-	if h.chunks--; h.chunks > 0 {
-		return
+	if v.heads.at(head).chunks--; v.heads.at(head).chunks == 0 {
+		v.removeHead(head)
 	}
-	v.doomHeadRecord(h)
-	v.doom(doomed{tag: h.tag})
-	v.forgetHead(head)
-	v.heads.unlink(head)
-	v.heads.release(head)
+}
+
+func (v *volume) removeHead(id uint32) {
+	if h := v.heads.at(id); h.at.written() {
+		v.headBytes -= cost(int(h.at.size))
+		v.doom(doomed{at: h.at, head: id, tag: h.tag})
+	}
+	v.forgetHead(id)
+	v.heads.unlink(id)
+	v.heads.release(id)
 }
 
 func (v *volume) removeObject(head uint32) {
@@ -41,25 +49,33 @@ func (v *volume) removeObject(head uint32) {
 	}
 }
 
-func (v *volume) doomHeadRecord(h *headEntry) {
-	if h.at.written() {
-		v.headBytes -= cost(int(h.at.size))
-		v.doom(doomed{at: h.at})
-	}
+// retirementSyncs is how many syncs a head's old record outlives its new one by.
+// The first makes the new record durable, and the second the entry that points
+// to it. A power cut at any moment thus leaves the object with one of the two.
+const retirementSyncs = 2
+
+// retiring is what is doomed once a sync that has not yet begun is over.
+type retiring struct {
+	waiting []doomed
+	bytes   int64 // Of the old records.
 }
 
-// tidy does what no request is waiting for.
-func (v *volume) tidy() {
-	v.mu.Lock()
-	v.countHits()
-	v.mu.Unlock()
-	if v.writing.TryLock() {
-		v.reclaim()
-		v.writing.Unlock()
-	}
+func (r *retiring) beginSync() (covered []doomed) {
+	covered, r.waiting = r.waiting, nil
+	return covered
 }
 
-// reclaim gives back the room of the doomed. The caller holds v.writing.
+// retire gets rid of a head's old record.
+func (v *volume) retire(head uint32, old place) {
+	if v.headBytes -= cost(int(old.size)); v.inRAM {
+		v.doom(doomed{at: old})
+		return
+	}
+	v.retiring.waiting = append(v.retiring.waiting, doomed{head: head, then: old})
+	v.retiring.bytes += old.length()
+}
+
+// reclaim gives back the room of the doomed.
 func (v *volume) reclaim() {
 	v.mu.Lock()
 	all := v.doomed
@@ -69,12 +85,34 @@ func (v *volume) reclaim() {
 		if d.tag != 0 {
 			v.store.copies.discard(d.tag)
 		}
+		if d.head != 0 {
+			v.saveEntry(headKind, d.head)
+		}
 		if d.chunk != 0 {
-			v.releaseEntry(d.chunk)
+			if v.releaseEntry(d.chunk); d.at.written() {
+				v.saveEntry(chunkKind, d.chunk)
+			}
 		}
 		if d.at.written() {
 			v.erase(d.at)
 		}
+		if d.then.written() {
+			v.advance(d)
+		}
+	}
+}
+
+// advance takes a retirement past one of its syncs.
+func (v *volume) advance(d doomed) {
+	if d.head == 0 {
+		v.erase(d.then)
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if d.head == 0 {
+		v.retiring.bytes -= d.then.length()
+	} else {
+		v.retiring.waiting = append(v.retiring.waiting, doomed{then: d.then})
 	}
 }
 
@@ -88,13 +126,25 @@ func (v *volume) releaseEntry(id uint32) {
 	v.chunks.release(id)
 }
 
+// erase frees a record's blocks, and leaves no label by which a scan could bring
+// it back.
 func (v *volume) erase(at place) {
 	if n, _ := at.where(); n < len(v.files.all()) {
-		// Only the holder of v.writing changes the space, so this needs no lock.
-		if offset, length := v.space.hole(at); length > 0 {
-			if err := v.files.all()[n].Punch(offset, length); err != nil {
-				v.report(err)
-				return // Its pages may still be on their way to a viewer: never reuse them.
+		file, start := v.files.of(at)
+		// Only the writer changes the space, so it can read it without the lock.
+		offset, length := v.space.hole(at)
+		var err error
+		if length > 0 {
+			err = file.Punch(offset, length)
+		}
+		if end := start + at.length(); err == nil && !v.inRAM && (length == 0 || end > offset+length) {
+			err = file.WriteAt(end-labelSize, make([]byte, labelSize))
+		}
+		if file.dirty.Store(true); err != nil {
+			// A slot's pages may be on their way to a viewer, so it must not be written
+			// again. The next start finds it.
+			if v.report(err); !at.inCell() {
+				return
 			}
 		}
 	}

@@ -1,6 +1,10 @@
 package contentstore
 
-import "os"
+import (
+	"iter"
+	"math"
+	"os"
+)
 
 // Records lie in two kinds of sparse file.
 //
@@ -55,6 +59,7 @@ type space struct {
 	cells     cells
 	slots     uint32 // How many have ever been used.
 	freeSlots []uint32
+	claimed   []bool // By slot, while the volume loads.
 	slotBytes int64
 }
 
@@ -98,4 +103,55 @@ func (s *space) giveBack(p place) {
 	}
 	s.freeSlots = append(s.freeSlots, p.start)
 	s.slotBytes -= p.length()
+}
+
+// The rest is for loading, when the space is made from what the index says.
+
+func (s *space) mark(p place) {
+	if p.inCell() {
+		s.cells.mark(p.start-1, int(p.length()/unitSize))
+		return
+	}
+	if p.start > s.slots {
+		s.claimed, s.slots = append(s.claimed, make([]bool, p.start-s.slots)...), p.start
+	}
+	s.claimed[p.start-1] = true
+	s.slotBytes += p.length()
+}
+
+func (s *space) overlaps(p place) bool {
+	if p.inCell() {
+		return s.cells.overlaps(p.start-1, int(p.length()/unitSize))
+	}
+	return p.start <= s.slots && s.claimed[p.start-1]
+}
+
+// findGaps makes what has not been marked free.
+func (s *space) findGaps() {
+	s.cells.findGaps()
+	for slot := s.slots; slot > 0; slot-- {
+		if !s.claimed[slot-1] {
+			s.freeSlots = append(s.freeSlots, slot)
+		}
+	}
+}
+
+// gapsIn yields the unmarked spans of a file in order. The last has no end.
+func (s *space) gapsIn(file int) iter.Seq[span] {
+	unit, count, taken := int64(unitSize), int64(s.cells.end), func(i int64) bool { return !s.cells.free(uint32(i)) }
+	if first := int64(file-1) * slotsPerFile; file > 0 {
+		unit, count, taken = slotStride, min(int64(len(s.claimed))-first, slotsPerFile), func(i int64) bool { return s.claimed[first+i] }
+	}
+	return func(yield func(span) bool) {
+		var start int64
+		for i := range count {
+			if taken(i) {
+				if start < i && !yield(span{start * unit, i * unit}) {
+					return
+				}
+				start = i + 1
+			}
+		}
+		yield(span{start * unit, math.MaxInt64})
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -24,20 +25,66 @@ type harness struct {
 	*Store
 	t    testing.TB
 	pool *chunk.Pool
+	log  *testLog
+	stop func() error
+}
+
+type testLog struct {
+	sync.Mutex
+	text bytes.Buffer
+}
+
+func (l *testLog) Write(p []byte) (int, error) {
+	l.Lock()
+	defer l.Unlock()
+	return l.text.Write(p)
+}
+
+func (h *harness) wantLog(text string) {
+	h.t.Helper()
+	h.log.Lock()
+	defer h.log.Unlock()
+	if !strings.Contains(h.log.text.String(), text) {
+		h.t.Errorf("the log lacks %q:\n%s", text, &h.log.text)
+	}
+}
+
+func config(d device.Device, capacity int64) Config {
+	return Config{
+		Volumes: []Volume{{"a", d, capacity}}, Copies: MiB, PinRoom: capacity / 2,
+		Standing: func(name ccn.Name) Standing { return Standing{1, true, strings.HasPrefix(string(name), "/pinned/")} },
+	}
+}
+
+func openWith(t testing.TB, c Config) *harness {
+	t.Helper()
+	h := &harness{t: t, pool: chunk.NewPool(1 << 30), log: &testLog{}}
+	c.Log = slog.New(slog.NewTextHandler(h.log, nil))
+	var err error
+	if h.Store, err = Open(c); err != nil {
+		t.Fatal(err)
+	}
+	h.AwaitLoaded(t.Context())
+	h.stop = sync.OnceValue(h.Close)
+	t.Cleanup(func() { _ = h.stop() })
+	return h
 }
 
 func open(t testing.TB, d device.Device, capacity int64) *harness {
 	t.Helper()
-	s, err := Open(Config{
-		Device: d, Capacity: capacity, Copies: MiB, Backlog: 256 * MiB, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
-		Gain: func(ccn.Name) (float32, bool) { return 1, true },
-	})
+	return openWith(t, config(d, capacity))
+}
+
+func folder(t testing.TB, dir string) device.Device {
+	t.Helper()
+	d, err := device.Lock(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = s.Close() })
-	return &harness{s, t, chunk.NewPool(1<<30, 1<<30)}
+	return d
 }
+
+func (h *harness) stats() Stats { return h.Stats()[0] }
 
 // An item is one version of an object, whose bytes follow from its fields.
 type item struct {
@@ -78,6 +125,38 @@ func (h *harness) put(i item, number int64) bool {
 	return admitted
 }
 
+// store puts all of an item, and waits until it is written.
+func (h *harness) store(items ...item) {
+	for _, i := range items {
+		for number := range ccn.Chunks(i.length) {
+			h.put(i, number)
+			h.settle()
+		}
+	}
+}
+
+// hits returns how many of the items are there whole.
+func (h *harness) hits(items ...item) (n int) {
+	for _, i := range items {
+		whole := true
+		for number := range ccn.Chunks(i.length) {
+			whole = h.get(i, number) && whole
+		}
+		if whole {
+			n++
+		}
+	}
+	return n
+}
+
+// mixed returns n items of many sizes.
+func mixed(prefix string, n int) (items []item) {
+	for i := range n {
+		items = append(items, item{ccn.Name(fmt.Sprint(prefix, i, "/a")), 1, []int64{0, 900, 5000, 16_000, 40_000, 300_000, MiB + 9}[i%7]})
+	}
+	return items
+}
+
 // get reports whether a chunk hits, and fails the test if its bytes are wrong.
 func (h *harness) get(i item, number int64) bool {
 	o := h.FindVersion(i.name, i.head().Version)
@@ -103,7 +182,7 @@ func (h *harness) get(i item, number int64) bool {
 
 func (h *harness) settle() {
 	for h.pool.Used() > 0 {
-		time.Sleep(time.Millisecond)
+		time.Sleep(20 * time.Microsecond)
 	}
 }
 
@@ -120,7 +199,7 @@ func blocksIn(dir string) (bytes int64) {
 func TestUnderChurnEveryByteIsRightAndTheBudgetHolds(t *testing.T) {
 	const capacity = 12 * MiB
 	dir := t.TempDir()
-	for _, d := range []device.Device{device.Memory{}, device.Directory(dir)} {
+	for _, d := range []device.Device{device.Memory{}, folder(t, dir)} {
 		h := open(t, d, capacity)
 		var workers sync.WaitGroup
 		for seed := range uint64(4) {
@@ -134,7 +213,7 @@ func TestUnderChurnEveryByteIsRightAndTheBudgetHolds(t *testing.T) {
 					} else if random.IntN(50) == 0 {
 						h.Drop(i.name, i.head().Version)
 					}
-					if used := h.Stats().Used; used > capacity {
+					if used := h.stats().Used; used > capacity {
 						t.Errorf("the records take %d bytes", used)
 					}
 				}
@@ -142,7 +221,7 @@ func TestUnderChurnEveryByteIsRightAndTheBudgetHolds(t *testing.T) {
 		}
 		workers.Wait()
 		h.settle()
-		if s := h.Stats(); s.Evicted < 100 || s.Damaged+s.Failures > 0 || s.Used < capacity/2 || blocksIn(dir) > capacity {
+		if s := h.stats(); s.Evicted < 100 || s.Damaged+s.Failures > 0 || s.Used < capacity/2 || blocksIn(dir) > capacity {
 			t.Errorf("%T: %+v, with %d bytes of files", d, s, blocksIn(dir))
 		}
 	}

@@ -1,10 +1,8 @@
 package contentstore
 
 import (
-	"errors"
-	"fmt"
-	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
 
@@ -14,33 +12,36 @@ import (
 )
 
 // A volume is the part of a store that lies on one device. Its mutex is never
-// held during I/O.
+// held during I/O. One goroutine, the writer, makes every change to its files.
 type volume struct {
-	store    *Store
-	files    files
-	capacity int64
-	inRAM    bool // Its bytes never pass through a device, and need no checking.
+	Volume
+	store  *Store
+	files  files
+	inRAM  bool // Its bytes pass through no device, and are not kept.
+	rules  policy.Config
+	counts counts
+	// ready is set once it has loaded. Until then it belongs to the writer alone.
+	ready  atomic.Bool
+	health health
+	reads  reads
 
 	mu sync.RWMutex
 	index
 	policy    *policy.Policy
 	space     space
 	headBytes int64
+	shortfall int64              // The part of the capacity that the device lacks.
 	resident  map[uint32]*Object // By head. Copies that ristretto may take away.
 	unwritten map[uint32]*Object // By head. Those that are newer than their record.
 	filling   map[uint32]*fill   // By chunk. Those that have no record yet.
-	backlog   backlog
+	queue     queue
 	doomed    []doomed
-	closing   bool
+	retiring  retiring
 
 	hitsMu sync.Mutex
 	hits   []chunkRef // The chunks whose entries have uncounted hits,
 	spare  []chunkRef // and the last such list, to use again.
-
-	// writing is held for every change to the files, so that a hole is never
-	// punched where a new record lies, and a hanging device blocks one thread.
-	writing sync.Mutex
-	writers sync.WaitGroup
+	valued bool       // Values have changed since the last checkpoint.
 }
 
 type chunkRef struct {
@@ -48,28 +49,45 @@ type chunkRef struct {
 	number uint32
 }
 
-func openVolume(s *Store, d device.Device, capacity int64) (*volume, error) {
+// newVolume returns a volume that gets a share of the store's memory and pin room.
+func newVolume(s *Store, c Volume, share float64) *volume {
+	part := func(bytes int64) int64 { return int64(share * float64(bytes)) }
 	v := &volume{
-		store: s, capacity: capacity, index: newIndex(), policy: policy.New(capacity, ccn.ChunkSize),
+		Volume: c, store: s, reads: newReads(), queue: queue{wake: make(chan struct{}, 1)},
 		resident: map[uint32]*Object{}, unwritten: map[uint32]*Object{}, filling: map[uint32]*fill{},
+		rules: policy.Config{
+			Capacity: c.Capacity, Typical: ccn.ChunkSize, PinRoom: part(s.config.PinRoom), LRU: s.config.LRU,
+			MostChunks: int(part(s.config.Index) / ChunkMemory), SketchBytes: part(s.config.Sketch),
+		},
 	}
-	_, v.inRAM = d.(device.Memory)
-	v.files.device, v.files.secret = d, rand.Uint64()
-	if err := v.files.ensure(1); err != nil {
-		return nil, errors.Join(err, v.files.close())
-	}
-	if err := v.files.all()[1].Punch(0, slotStride); err != nil {
-		return nil, errors.Join(fmt.Errorf("%w; the store needs a file system with sparse files, such as ext4 or XFS", err), v.files.close())
-	}
-	return v, nil
+	v.files.device = c.Device
+	_, v.inRAM = c.Device.(device.Memory)
+	v.clear()
+	return v
 }
+
+func (v *volume) clear() { v.index, v.policy = newIndex(), policy.New(v.rules) }
 
 func (v *volume) nameHash(name ccn.Name) uint32 {
 	return uint32(xxh3.HashStringSeed(string(name), v.files.secret))
 }
 
-func (v *volume) tag(name ccn.Name, version ccn.Version) uint64 {
-	return xxh3.HashSeed(version[:], xxh3.HashStringSeed(string(name), v.files.secret)) | 1
+func (v *volume) identify(name ccn.Name, version ccn.Version) objectID {
+	hash := xxh3.HashStringSeed(string(name), v.files.secret)
+	return objectID{tag: xxh3.HashSeed(version[:], hash) | 1, name: uint32(hash)}
+}
+
+// has reports whether any version of a name seems to be here.
+func (v *volume) has(name ccn.Name) bool {
+	hash := v.nameHash(name)
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	for _, e := range v.heads.candidates(hash) {
+		if e.name == hash {
+			return true
+		}
+	}
+	return false
 }
 
 // A version is an Object as a lookup found it.
@@ -99,7 +117,7 @@ func (v *volume) versions(name ccn.Name, found []version) []version {
 	}
 	v.mu.RUnlock()
 	for _, a := range toLoad {
-		if o := v.load(a.id, a.entry); o != nil && o.Name == name {
+		if o := v.loadHead(a.id, a.entry, true); o != nil && o.Name == name {
 			found = append(found, version{o, a.entry.superseded})
 		}
 	}
@@ -113,10 +131,11 @@ func (v *volume) inMemory(head uint32) *Object {
 	return v.unwritten[head]
 }
 
-// load reads a head from its record, and keeps a copy.
-func (v *volume) load(id uint32, entry headEntry) *Object {
-	o := &Object{volume: v, id: id, tag: entry.tag}
-	payload, err := v.files.read(entry.at, entry.tag, headNumber)
+// loadHead reads a head from its record, and perhaps keeps a copy. It returns nil
+// if the head is gone or damaged, or the device is slow.
+func (v *volume) loadHead(id uint32, entry headEntry, keep bool) *Object {
+	o := &Object{volume: v, id: id, objectID: entry.object()}
+	payload, err := v.read(record{o.objectID, headNumber, entry.at})
 	if err == nil {
 		o.Name, o.Head, err = decodeHead(payload)
 	}
@@ -127,33 +146,34 @@ func (v *volume) load(id uint32, entry headEntry) *Object {
 	case now.tag != entry.tag:
 		o = nil
 	case newer != nil:
-		v.mu.Unlock()
-		return newer
+		o, keep = newer, false
 	case now.at != entry.at: // It was written again while we read.
 		v.mu.Unlock()
-		return v.load(id, now)
+		return v.loadHead(id, now, keep)
 	case err != nil:
-		v.report(err)
-		v.removeObject(id)
-		o = nil
-	default:
+		if o = nil; v.condemns(err) {
+			v.removeObject(id)
+		}
+	case keep:
 		v.resident[id] = o
 	}
 	v.mu.Unlock()
-	if o != nil {
+	if o != nil && keep {
 		v.store.copies.offer(o)
 	}
 	return o
 }
 
-// report counts a failure of the device. The count is the alarm; the log only
-// needs enough lines to show the cause.
-func (v *volume) report(err error) {
-	count := &v.store.counts.failures
-	if errors.Is(err, errDamaged) {
-		count = &v.store.counts.damaged
+// tick does what no request is waiting for, apart from I/O.
+func (v *volume) tick() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.countHits()
+	v.dropOverdueWrites()
+	if v.shortfall > 0 && v.health.mayRetry(v.store.ticks.Load()) {
+		v.shortfall = 0
 	}
-	if n := count.Add(1); n&(n-1) == 0 {
-		v.store.config.Log.Warn("the store dropped a record", "error", err, "so_far", n)
+	if len(v.doomed) > 0 {
+		v.queue.signal()
 	}
 }

@@ -3,14 +3,21 @@ package contentstore
 import (
 	"cmp"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
 )
 
-// maxWriters limits the writes that wait, however small.
-const maxWriters = 1024
+const (
+	// A slow device costs hits, not viewers' time. Once the oldest waiting write
+	// is behind, no more join it; when it is overdue, it is dropped and gives up
+	// its memory.
+	behind    = 250 * time.Millisecond
+	overdue   = time.Second
+	mostWaits = 16384
+)
 
 var errNoRoom = errors.New("no room")
 
@@ -19,39 +26,36 @@ type fill struct {
 	object     *Object
 	id, number uint32
 	bytes      *chunk.Buffer
+	queued     time.Time
+	wanted     bool // It has had a hit. Guarded by the volume's hitsMu.
 }
 
-// backlog is the writes that have not finished.
-type backlog struct {
-	writes int
-	bytes  int64
+// queue is the writer's work.
+type queue struct {
+	fills  []*fill
+	heads  []uint32
+	closed bool
+	wake   chan struct{}
 }
 
-// startWrite runs a write in the background, unless too many are waiting: a
-// slow device costs hits, never a viewer's time. The volume must be locked.
-func (v *volume) startWrite(size int, write func()) bool {
-	if v.closing || v.backlog.writes >= maxWriters || v.backlog.bytes+int64(size) > v.store.config.Backlog {
-		return false
+func (q *queue) signal() {
+	select {
+	case q.wake <- struct{}{}:
+	default:
 	}
-	v.backlog.writes++
-	v.backlog.bytes += int64(size)
-	v.writers.Go(func() {
-		v.writing.Lock()
-		write()
-		v.writing.Unlock()
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		v.backlog.writes--
-		v.backlog.bytes -= int64(size)
-	})
-	return true
 }
 
-func (v *volume) stopWriting() {
-	v.mu.Lock()
-	v.closing = true
-	v.mu.Unlock()
-	v.writers.Wait()
+func (q *queue) lagging(by time.Duration) bool {
+	return len(q.fills) > 0 && time.Since(q.fills[0].queued) > by
+}
+
+func (q *queue) accepts() bool { return !q.closed && len(q.fills) < mostWaits && !q.lagging(behind) }
+
+func (q *queue) nextFill() (f *fill) {
+	if len(q.fills) > 0 {
+		f, q.fills[0], q.fills = q.fills[0], nil, q.fills[1:]
+	}
+	return f
 }
 
 // filled is called when a chunk has arrived, or has failed to.
@@ -64,15 +68,30 @@ func (v *volume) filled(f *fill) {
 	}
 	switch {
 	case v.filling[f.id] != f:
+		f.bytes.Release()
 	case !complete || size == 0 && f.number > 0: // An empty chunk only showed where the body ends.
 		v.removeChunk(f.id)
-	case v.startWrite(size, func() { v.writeChunk(f, size) }):
-		return
+		f.bytes.Release()
+	case !v.queue.accepts():
+		v.skip(f)
 	default:
-		v.store.counts.skipped.Add(1)
+		f.queued, v.queue.fills = time.Now(), append(v.queue.fills, f)
+		v.queue.signal()
+	}
+}
+
+func (v *volume) skip(f *fill) {
+	if v.filling[f.id] == f {
+		v.counts.skipped.Add(1)
 		v.removeChunk(f.id)
 	}
 	f.bytes.Release()
+}
+
+func (v *volume) dropOverdueWrites() {
+	for v.queue.lagging(overdue) && !v.queue.closed {
+		v.skip(v.queue.nextFill())
+	}
 }
 
 // measured takes in the size of a chunk whose object has no stated length.
@@ -80,9 +99,10 @@ func (v *volume) measured(f *fill, size int) {
 	if size < ccn.ChunkSize {
 		v.setLength(f.object, int64(f.number)*ccn.ChunkSize+int64(size))
 	}
-	v.policy.Resize(f.id, cost(size))
-	v.reserve(0)
-	v.evict(v.policy.Excess())
+	if v.filling[f.id] == f {
+		v.policy.Resize(f.id, v.demand(f.object.Name, f.number), cost(size))
+		v.trim()
+	}
 }
 
 func (v *volume) setLength(o *Object, length int64) {
@@ -95,85 +115,170 @@ func (v *volume) setLength(o *Object, length int64) {
 }
 
 func (v *volume) rewriteHead(o *Object) {
-	v.replaceHead(o)
-	v.startWrite(0, func() { v.writeHead(o.id) })
+	waiting := v.unwritten[o.id] != nil
+	if v.replaceHead(o); len(v.queue.heads) < mostWaits {
+		v.queue.heads = append(v.queue.heads, o.id)
+		v.queue.signal()
+	} else if !waiting {
+		v.removeObject(o.id) // Or heads would pile up in memory.
+	}
 }
 
-func (v *volume) writeChunk(f *fill, size int) {
-	defer f.bytes.Release()
-	v.mu.RLock()
-	evicted := v.filling[f.id] != f
-	v.mu.RUnlock()
-	if evicted {
+// run is the writer. It loads the volume, serves its queue, and closes it.
+func (v *volume) run() {
+	defer v.files.close()
+	loaded := v.load()
+	v.ready.Store(loaded)
+	v.store.findWritable()
+	v.store.loading.Done()
+	if !loaded {
 		return
 	}
-	at, err := v.put(f.object.tag, f.number, f.bytes, size)
-	v.mu.Lock()
-	switch {
-	case v.filling[f.id] != f:
-		v.doom(doomed{at: at})
-	case err != nil:
-		v.doom(doomed{at: at})
-		v.removeChunk(f.id)
-	default:
-		v.chunks.at(f.id).at = at
-		delete(v.filling, f.id)
+	var helpers sync.WaitGroup
+	if !v.inRAM {
+		helpers.Go(func() { v.store.every(syncPeriod, v.flush) })
+		helpers.Go(v.scrub)
 	}
+	v.serveQueue()
+	helpers.Wait()
+	if err := v.finish(); err != nil {
+		v.report(err)
+	}
+}
+
+func (v *volume) serveQueue() {
+	ticker := time.NewTicker(syncPeriod)
+	defer ticker.Stop()
+	for checkpoint := time.Now(); ; {
+		select {
+		case <-v.store.stop:
+			return
+		case <-v.queue.wake:
+			v.writeWaiting()
+		case <-ticker.C:
+			if !v.writable() || !v.checkpointDue(time.Since(checkpoint)) {
+				continue
+			}
+			if err := v.saveAll(chunkKind, v.writeWaiting); err != nil {
+				v.writeFailed(err)
+			}
+			checkpoint = time.Now()
+		}
+	}
+}
+
+// writeWaiting does the work that is waiting now. What comes meanwhile signals anew.
+func (v *volume) writeWaiting() {
+	v.reclaim()
+	v.mu.Lock()
+	heads, fills := v.queue.heads, len(v.queue.fills)
+	v.queue.heads = nil
 	v.mu.Unlock()
+	for _, id := range heads {
+		v.writeHead(id)
+	}
+	for range fills {
+		v.writeNextChunk()
+	}
+}
+
+// finish leaves the files as the next start would like to find them.
+func (v *volume) finish() error {
+	v.mu.Lock()
+	v.queue.closed = true
+	v.countHits()
+	v.mu.Unlock()
+	if v.writeWaiting(); v.inRAM {
+		return nil
+	}
+	for range retirementSyncs {
+		v.flush()
+		v.reclaim()
+	}
+	return errors.Join(v.saveAll(chunkKind, func() {}), v.saveSketch(), v.files.sync(), v.saveHeader(flagClean), v.files.sync())
+}
+
+func (v *volume) writeNextChunk() {
+	v.mu.Lock()
+	f := v.queue.nextFill()
+	current := f != nil && v.filling[f.id] == f
+	v.mu.Unlock()
+	if f == nil {
+		return
+	}
+	var at place
+	err := errNoRoom
+	if current {
+		v.hitsMu.Lock()
+		direct := !f.wanted && !v.inRAM // One that is in demand would be read back at once.
+		v.hitsMu.Unlock()
+		at, err = v.put(record{objectID: f.object.objectID, number: f.number}, f.bytes, direct)
+	}
+	v.mu.Lock()
+	if err != nil || v.filling[f.id] != f {
+		v.doom(doomed{at: at})
+		v.skip(f)
+		v.mu.Unlock()
+		return
+	}
+	v.chunks.at(f.id).at = at
+	delete(v.filling, f.id)
+	v.mu.Unlock()
+	v.saveEntry(chunkKind, f.id)
 	v.writeHead(f.object.id)
+	f.bytes.Release()
 }
 
 // writeHead writes the head with this number, if it is newer than its record.
 func (v *volume) writeHead(id uint32) {
-	v.mu.Lock()
+	v.mu.RLock()
 	o := v.unwritten[id]
-	v.mu.Unlock()
+	v.mu.RUnlock()
 	if o == nil {
 		return
 	}
-
-	payload := encodeHead(o.Name, o.Head, time.Now())
-	at, err := v.put(o.tag, headNumber, chunk.Bytes(payload), len(payload))
+	at, err := v.put(record{objectID: o.objectID, number: headNumber}, chunk.Bytes(encodeHead(o.Name, o.Head, time.Now())), false)
 	v.mu.Lock()
-	written := err == nil && v.unwritten[id] == o
-	switch {
-	case written:
-		e := v.heads.at(id)
-		v.doomHeadRecord(e)
-		v.forgetHead(id)
-		e.at, v.resident[id] = at, o
-		v.headBytes += cost(len(payload))
-	case v.unwritten[id] == o:
-		v.removeObject(id)
-		fallthrough
-	default:
-		v.doom(doomed{at: at})
+	if current := v.unwritten[id] == o; err != nil || !current {
+		if v.doom(doomed{at: at}); current {
+			v.removeObject(id)
+		}
+		v.mu.Unlock()
+		return
+	}
+	e := v.heads.at(id)
+	old := e.at
+	v.forgetHead(id)
+	e.at, v.resident[id] = at, o
+	v.headBytes += cost(int(at.size))
+	if old.written() {
+		v.retire(id, old)
 	}
 	v.mu.Unlock()
-	if written {
-		v.store.copies.offer(o)
+	if !old.written() {
+		v.saveEntry(headKind, id)
 	}
+	v.store.copies.offer(o)
 }
 
 // put writes a record. Even when it fails, the caller owns the place.
-func (v *volume) put(tag uint64, number uint32, payload chunk.Source, size int) (place, error) {
-	at, err := v.allocate(size)
-	if err != nil {
-		v.store.counts.skipped.Add(1)
+func (v *volume) put(r record, payload chunk.Source, direct bool) (at place, err error) {
+	size, _ := payload.Progress()
+	if r.at, err = v.allocate(size); err != nil {
 		return place{}, err
 	}
 	view, ok := payload.Pin()
 	if !ok {
-		v.store.counts.skipped.Add(1)
-		return at, chunk.ErrTaken
+		return r.at, chunk.ErrTaken
 	}
 	defer payload.Unpin()
-	if err := v.files.write(at, tag, number, view.Bytes[:size]); err != nil {
-		v.report(err)
-		return at, err
+	if err := v.files.write(r, view.Bytes[:size], direct); err != nil {
+		v.writeFailed(err)
+		return r.at, err
 	}
-	v.store.counts.written.Add(int64(size))
-	return at, nil
+	v.health.streak.Store(0)
+	v.counts.written.Add(int64(size))
+	return r.at, nil
 }
 
 // allocate finds a place, after giving back the room of what was evicted, so
@@ -182,13 +287,11 @@ func (v *volume) allocate(size int) (place, error) {
 	for {
 		v.reclaim()
 		v.mu.Lock()
-		records := int64(v.heads.live + v.chunks.live)
-		if v.space.used()+records*recordOverhead+roundUp(cost(size), blockSize)+blockSize <= v.capacity {
+		if v.space.used()+v.bookkeeping()+roundUp(cost(size), blockSize)+blockSize <= v.Capacity {
 			break
 		}
 		// Evicting small records frees only the blocks that they had to themselves.
-		v.reserve(0)
-		v.evict(v.policy.Excess())
+		v.trim()
 		stuck := len(v.doomed) == 0
 		v.mu.Unlock()
 		if stuck {

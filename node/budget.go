@@ -1,22 +1,85 @@
 package node
 
-import "github.com/vipeer-cdn/vipeer/internal/fleet"
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
 
-// A budget divides a node's memory, in bytes. A node without a disk spends its
-// whole `ram` on the store's files, and the rest comes on top of that.
+	"github.com/vipeer-cdn/vipeer/contentstore"
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/internal/fleet"
+)
+
+// A budget divides a node's memory, in bytes. In all it may take its `ram`, a
+// quarter more, and 64 MiB. What the parts leave of that is for connections and
+// for the garbage collector.
 type budget struct {
-	copies      int64 // Heads and small bodies, ready to send.
-	buffers     int64 // Chunks in transit, before complete ones are dropped,
-	mostBuffers int64 // and before new ones are refused.
-	backlog     int64 // Of those, the ones that wait to be written.
+	files   int64 // A store in memory, with its index.
+	copies  int64 // Heads and small bodies, ready to send.
+	buffers int64 // Chunks in transit.
+	index   int64
+	sketch  int64
+	total   int64
 }
 
 func budgetOf(n *fleet.Node) budget {
 	ram := int64(n.RAM)
-	b := budget{copies: max(ram/16, 1<<20), buffers: ram/16 + 24<<20}
-	if n.Disk > 0 {
-		b.copies, b.buffers = max(ram/4, 1<<20), ram/2+24<<20
+	b := budget{files: ram, copies: ram/16 + 1<<20, buffers: ram/16 + 14<<20, index: ram / 16, sketch: ram / 64}
+	if n.HasDisk() {
+		b = budget{copies: ram/8 + 1<<20, buffers: ram/4 + 14<<20, index: ram * 5 / 8, sketch: ram / 16}
 	}
-	b.mostBuffers, b.backlog = b.buffers+1<<30, 4*b.buffers
+	b.total = ram + ram/4 + 64<<20
 	return b
+}
+
+// Notes returns what is valid in a fleet file, but may not do what was meant.
+func Notes(f *fleet.Fleet, names []string) []string {
+	notes := f.Notes()
+	for _, name := range names {
+		n := f.Node(name)
+		if chunks := budgetOf(n).index / contentstore.ChunkMemory; n.HasDisk() && chunks < n.Capacity()/ccn.ChunkSize {
+			notes = append(notes, fmt.Sprintf("node %s has the ram to index only %d chunks, or %d GiB of its disk; give it 256MiB or more for each TiB",
+				name, chunks, chunks>>10))
+		}
+	}
+	return notes
+}
+
+// KeepWithinMemory has the garbage collector keep the process within the budgets
+// of its nodes, until the returned function is called. GOMEMLIMIT overrides it.
+//
+// A fixed limit would make the collector run without pause once connections alone
+// need more, so the limit stays a little above what is in use.
+func KeepWithinMemory(f *fleet.Fleet, names []string) (stop func()) {
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return func() {}
+	}
+	const program = 20 << 20 // Its code, which the collector does not count, and a margin.
+	allowed := int64(-program)
+	for _, name := range names {
+		b := budgetOf(f.Node(name))
+		allowed += b.total - b.files
+	}
+	debug.SetMemoryLimit(allowed)
+	ticker, done := time.NewTicker(250*time.Millisecond), make(chan struct{})
+	go func() {
+		defer ticker.Stop()
+		samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}, {Name: "/memory/classes/metadata/other:bytes"}}
+		for limit := allowed; ; {
+			select {
+			case <-done:
+				return
+			case <-ticker.C:
+			}
+			metrics.Read(samples)
+			inUse := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64() + samples[2].Value.Uint64())
+			if next := max(allowed, inUse+inUse/8+8<<20); next != limit {
+				limit = next
+				debug.SetMemoryLimit(limit)
+			}
+		}
+	}()
+	return func() { close(done) }
 }

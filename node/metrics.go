@@ -1,6 +1,8 @@
 package node
 
 import (
+	"strings"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -13,25 +15,36 @@ func (n *Node) registerMetrics() {
 	if n.store == nil {
 		return
 	}
-	metrics := promauto.With(n.Metrics)
-	gauge := func(name, help string, value func(contentstore.Stats) float64) {
-		metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: "vipeer_" + name, Help: help}, func() float64 { return value(n.store.Stats()) })
+	promauto.With(n.Metrics).NewGaugeFunc(
+		prometheus.GaugeOpts{Name: "vipeer_buffer_bytes", Help: "Memory that holds chunks in transit."},
+		func() float64 { return float64(n.pool.Used()) })
+	n.Metrics.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		for _, s := range n.store.Stats() {
+			collectVolume(out, s)
+		}
+	}))
+}
+
+func collectVolume(out chan<- prometheus.Metric, s contentstore.Stats) {
+	emit := func(kind prometheus.ValueType, name, help string, value float64) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("vipeer_store_"+name, help, []string{"volume"}, nil), kind, value, strings.ToValidUTF8(s.Volume, "?"))
 	}
-	counter := func(name, help string, value func(contentstore.Stats) int64) {
-		metrics.NewCounterFunc(prometheus.CounterOpts{Name: "vipeer_" + name, Help: help}, func() float64 { return float64(value(n.store.Stats())) })
-	}
-	type stats = contentstore.Stats
-	gauge("buffer_bytes", "Memory that holds chunks in transit.", func(stats) float64 { return float64(n.pool.Used()) })
-	gauge("store_capacity_bytes", "What the store may take.", func(s stats) float64 { return float64(s.Capacity) })
-	gauge("store_used_bytes", "What the store's records take.", func(s stats) float64 { return float64(s.Used) })
-	gauge("store_objects", "Versions of objects of which any chunk is stored.", func(s stats) float64 { return float64(s.Objects) })
-	gauge("store_chunks", "Stored chunks.", func(s stats) float64 { return float64(s.Chunks) })
-	gauge("store_half_life_turnovers", "The half-life that the store has chosen for values.", func(s stats) float64 { return s.HalfLife })
-	counter("store_admitted_total", "Chunks admitted.", func(s stats) int64 { return s.Admitted })
-	counter("store_refused_total", "Chunks worth less than what they would have evicted.", func(s stats) int64 { return s.Refused })
-	counter("store_evicted_total", "Chunks evicted for better ones.", func(s stats) int64 { return s.Evicted })
-	counter("store_skipped_total", "Admitted records that the device was too slow or too full to take.", func(s stats) int64 { return s.Skipped })
-	counter("store_damaged_total", "Records dropped for a wrong checksum.", func(s stats) int64 { return s.Damaged })
-	counter("store_errors_total", "Errors of the device.", func(s stats) int64 { return s.Failures })
-	counter("store_written_bytes_total", "Payload bytes written.", func(s stats) int64 { return s.WrittenBytes })
+	gauge := func(name, help string, value float64) { emit(prometheus.GaugeValue, name, help, value) }
+	counter := func(name, help string, value int64) { emit(prometheus.CounterValue, name, help, float64(value)) }
+	gauge("writable", "Whether the volume has loaded and is not failing.", map[bool]float64{true: 1}[s.Writable])
+	gauge("capacity_bytes", "What the store may take.", float64(s.Capacity))
+	gauge("used_bytes", "What the store takes.", float64(s.Used))
+	gauge("pinned_bytes", "What pinned chunks take.", float64(s.Pinned))
+	gauge("objects", "Versions of objects of which any chunk is stored.", float64(s.Objects))
+	gauge("chunks", "Stored chunks.", float64(s.Chunks))
+	gauge("half_life_turnovers", "The half-life that the store has chosen for values.", s.HalfLife)
+	counter("admitted_total", "Chunks admitted.", s.Admitted)
+	counter("refused_total", "Chunks worth less than what they would have evicted.", s.Refused)
+	counter("evicted_total", "Chunks evicted for better ones.", s.Evicted)
+	counter("skipped_total", "Chunks that the device was too slow or too full to take.", s.Skipped)
+	counter("damaged_total", "Records dropped for a wrong checksum.", s.Damaged)
+	counter("errors_total", "Errors of the device.", s.Failures)
+	counter("slow_reads_total", "Reads that were given up on.", s.SlowReads)
+	counter("written_bytes_total", "Payload bytes written.", s.WrittenBytes)
+	counter("scrubbed_bytes_total", "Payload bytes that the scrub has checked.", s.ScrubbedBytes)
 }

@@ -6,18 +6,14 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/vipeer-cdn/vipeer/contentstore"
-	"github.com/vipeer-cdn/vipeer/contentstore/device"
 	"github.com/vipeer-cdn/vipeer/fib"
 	"github.com/vipeer-cdn/vipeer/internal/admin"
-	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/identity"
@@ -74,7 +70,7 @@ func (n *Node) start(options Options) error {
 
 func (n *Node) startDataPlane() (err error) {
 	budget := budgetOf(n.Node)
-	n.pool = chunk.NewPool(budget.buffers, budget.mostBuffers)
+	n.pool = chunk.NewPool(budget.buffers)
 	if n.faces, err = n.newFaces(); err != nil {
 		return err
 	}
@@ -82,7 +78,7 @@ func (n *Node) startDataPlane() (err error) {
 	if n.store, err = n.openStore(budget); err != nil {
 		return err
 	}
-	forwarder := forward.New(forward.Config{Rules: n.rules.Load, Store: n.store, Face: n.faces.Face, Metrics: n.Metrics})
+	forwarder := forward.New(forward.Config{Rules: n.rules.Load, Store: n.store, Pool: n.pool, Face: n.faces.Face, Metrics: n.Metrics})
 	if n.Is(fleet.PoP) {
 		n.origins = pop.New(pop.Config{Services: n.fleet.Services, Pool: n.pool, Offer: forwarder.Offer, Metrics: n.Metrics})
 		forwarder.Origins = n.origins
@@ -112,21 +108,6 @@ func (n *Node) newFaces() (_ *face.Set, err error) {
 		}
 	}
 	return face.NewSet(config), nil
-}
-
-func (n *Node) openStore(budget budget) (*contentstore.Store, error) {
-	config := contentstore.Config{
-		Device: device.Memory{}, Capacity: n.Capacity(), Copies: budget.copies, Backlog: budget.backlog, Log: n.log,
-		Gain: func(name ccn.Name) (float32, bool) { return n.rules.Load().Gain(name) },
-	}
-	if n.Disk > 0 {
-		dir := filepath.Join(n.fleet.StateDir(), n.Name, "store")
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return nil, err
-		}
-		config.Device = device.Directory(dir)
-	}
-	return contentstore.Open(config)
 }
 
 // Ready returns why the node cannot serve, or nil.

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/vipeer-cdn/vipeer/fib"
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
@@ -28,6 +29,31 @@ func Topology(f *fleet.Fleet) (t fib.Topology) {
 		}
 	}
 	return t
+}
+
+// entries returns a prefix for each service, and for each folder that is pinned.
+func entries(f *fleet.Fleet) (all []fib.Entry) {
+	for _, s := range f.Services {
+		all = append(all, fib.Entry{Prefix: ccn.ServicePrefix(s.Name)})
+	}
+	var pins []fib.Entry
+	for _, n := range f.Nodes {
+		for _, path := range n.Pin {
+			s := f.ServiceOf(path)
+			pins = append(pins, fib.Entry{Prefix: ccn.ServicePrefix(s.Name) + path[len(s.Path):], Holders: []string{n.Name}})
+		}
+	}
+	// Only the longest match counts, so it names the holders of the shorter ones too.
+	for _, pin := range pins {
+		e := fib.Entry{Prefix: pin.Prefix}
+		for _, other := range pins {
+			if strings.HasPrefix(pin.Prefix, other.Prefix) {
+				e.Holders = append(e.Holders, other.Holders...)
+			}
+		}
+		all = append(all, e)
+	}
+	return all
 }
 
 func neighbours(f *fleet.Fleet, n *fleet.Node) (all []face.Neighbour) {
@@ -56,13 +82,9 @@ func (n *Node) SetDead(names ...string) {
 func (n *Node) reroute() {
 	n.routing.Lock()
 	defer n.routing.Unlock()
-	var entries []fib.Entry
-	for _, s := range n.fleet.Services {
-		entries = append(entries, fib.Entry{Prefix: ccn.ServicePrefix(s.Name)})
-	}
 	transit := cmp.Or(n.fleet.TransitCost, replication.DefaultTransitCost) * n.topology.MeanCost()
 	n.rules.Store(&forward.Rules{
-		FIB:      fib.New(n.Name, n.topology, entries, fib.View{Dead: n.dead, Cut: n.faces.Cut()}),
+		FIB:      fib.New(n.Name, n.topology, entries(n.fleet), fib.View{Dead: n.dead, Cut: n.faces.Cut()}),
 		Strategy: replication.RepProb{Transit: transit},
 	})
 }

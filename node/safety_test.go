@@ -26,13 +26,16 @@ func TestWhatIsMeantForOneViewerReachesNoOther(t *testing.T) {
 		{"Authorization", "Cache-Control", "max-age=60"},
 	} {
 		path, count := fmt.Sprint("/", i), 40
-		before := n.Metric("edge", "vipeer_connections") + n.Metric("edge2", "vipeer_connections")
+		arrived := func() (sum float64) {
+			for _, edge := range []string{"edge", "edge2"} {
+				sum += n.Metric(edge, "vipeer_connections") + n.Metric(edge, "vipeer_requests_total")
+			}
+			return sum
+		}
 		var first atomic.Bool
 		n.Origin.Handle(path, func(w http.ResponseWriter, r *http.Request) {
-			if !first.Swap(true) && before == 0 { // Let the others pile up behind it.
-				Eventually(t, "all are waiting", func() bool {
-					return n.Metric("edge", "vipeer_connections")+n.Metric("edge2", "vipeer_connections") >= float64(count)
-				})
+			if !first.Swap(true) { // Let the others pile up behind it.
+				Eventually(t, "all have arrived", func() bool { return arrived() >= float64((2*i+1)*count) })
 			}
 			w.Header().Set("Cache-Control", "max-age=60")
 			w.Header().Set(c.field, c.value)

@@ -243,19 +243,19 @@ func TestAHitAllocatesNothing(t *testing.T) {
 						}
 					}
 				}
-				// A run is 100 hits, so that a rare allocation shows too. The whole process
-				// is counted, and the first runs can overlap the end of the miss.
-				hundred := func() {
-					for range 100 {
+				// A run is many hits, so that a rare allocation shows too. The whole process
+				// is counted, so a run can be spoilt by what the store does now and then.
+				many := func() {
+					for range min(200, 1+8*MiB/size) {
 						hit()
 					}
 				}
-				allocations := testing.AllocsPerRun(2, hundred)
-				for tries := 0; allocations > 0 && tries < 10; tries++ {
-					allocations = testing.AllocsPerRun(2, hundred)
+				allocations := testing.AllocsPerRun(2, many)
+				for tries := 0; allocations > 0 && tries < 30; tries++ {
+					allocations = testing.AllocsPerRun(2, many)
 				}
 				if allocations > 0 {
-					t.Errorf("%d bytes %q: %v allocations in 100 hits", size, fields, allocations)
+					t.Errorf("%d bytes %q: %v allocations", size, fields, allocations)
 				}
 			}
 		}

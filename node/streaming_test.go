@@ -158,3 +158,23 @@ func TestAStalledPassDoesNotBlockAFace(t *testing.T) {
 		v.Fetch(Object(edge, 8*MiB))
 	}
 }
+
+func TestPausedViewersOfBodiesWithoutValidatorOrLengthAreNotCutOff(t *testing.T) {
+	n := Start(t, strings.Replace(Single, "64MiB", "8MiB", 1))
+	const size = 8_000_000
+	n.Origin.Handle("", func(w http.ResponseWriter, r *http.Request) {
+		w.Header()["Etag"] = strings.Fields(r.URL.Query().Get("tag"))
+		if r.URL.Query().Has("tag") && r.Header.Get("Range") == "" {
+			Send(w, Content(r.URL.Path).Bytes(0, size))
+			return
+		}
+		Content(r.URL.Path).Serve(w, r, size)
+	})
+	var paused []*Reply
+	for i := range 20 {
+		query := map[bool]string{true: "?tag=%221%22"}[i >= 8]
+		paused = append(paused, n.Viewer("edge").Open("GET", fmt.Sprint("/", i, query), nil).Take(100_000))
+	}
+	n.Viewer("edge").Fetch(Object("other", 40*MiB))
+	together(len(paused), func(i int) { paused[i].Finish().Want(200, Content(fmt.Sprint("/", i)).Bytes(0, size)) })
+}

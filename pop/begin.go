@@ -105,7 +105,7 @@ func (s *service) shared(p *PoP, in *ccn.Interest, want span, deadline time.Time
 	if in.Held != nil {
 		conditions = httpcache.Conditions(in.Held)
 	}
-	x := httpcache.Exchange{Name: in.Name, Extra: s.extra, Request: request, Sent: time.Now()}
+	x := httpcache.Exchange{Name: in.Name, Extra: s.extra, Wanted: in.Version, Request: request, Sent: time.Now()}
 	resp, err := s.request(p.ctx, http.MethodGet, in.Name, request+conditions+want.fields(), nil, deadline)
 	if err != nil {
 		return nil, err

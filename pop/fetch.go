@@ -19,9 +19,19 @@ const (
 	trail = 64
 	// idleTimeout ends a fetch whose readers have all stopped asking.
 	idleTimeout = time.Minute
+	// Each waiting fetch holds a connection and its buffers. Past mostIdle of them,
+	// one that could be resumed waits only for briefIdle.
+	mostIdle  = 128
+	briefIdle = 100 * time.Millisecond
 )
 
-var errNotFetched = &ccn.Return{Reason: ccn.VersionGone, Detail: "the fetch no longer has this chunk"}
+// notFetched is the Return for a chunk that a fetch has lost, or stopped short of.
+func (f *fetch) notFetched() error {
+	if f.version.Resumable() {
+		return &ccn.Return{Reason: ccn.Congested, Detail: "the chunk was dropped before it was sent"}
+	}
+	return &ccn.Return{Reason: ccn.VersionGone, Detail: "the fetch no longer has this chunk"}
+}
 
 // A fetch is one origin response, cut into chunks. It belongs to the PoP and
 // follows its fastest reader, whoever leaves or falls behind.
@@ -48,7 +58,8 @@ type fetch struct {
 type heldChunk struct {
 	bytes *chunk.Buffer
 	// owed says that the fetch has a reference, on behalf of an Interest to come.
-	owed bool
+	owed    bool
+	resting bool // That Interest has not been seen.
 }
 
 func newFetch(in *ccn.Interest, until int64) *fetch {
@@ -112,7 +123,9 @@ func (f *fetch) letGo(number int64) {
 
 func (h *heldChunk) settle() {
 	if h.owed {
-		h.owed = false
+		if h.owed = false; h.resting {
+			h.bytes.Rest(false)
+		}
 		h.bytes.Release()
 	}
 }
@@ -132,7 +145,7 @@ func (p *PoP) await(f *fetch, in *ccn.Interest, deadline time.Time) (chunk.Answe
 			answer.Chunk = held.bytes
 			return answer, nil
 		case f.ended || in.Chunk < f.next || in.Chunk >= f.until:
-			return chunk.Answer{}, cmp.Or(f.err, error(errNotFetched))
+			return chunk.Answer{}, cmp.Or(f.err, f.notFetched())
 		case !p.sleep(f, deadline):
 			return chunk.Answer{}, &ccn.Return{Reason: ccn.Expired, Detail: "the origin is slow"}
 		}
@@ -182,19 +195,13 @@ func (p *PoP) cut(f *fetch, body io.Reader) error {
 // with a reference. There is none when the fetch is over.
 func (p *PoP) nextChunk(f *fetch) (int64, *chunk.Buffer, error) {
 	p.mu.Lock()
-	if f.next >= f.until {
-		p.mu.Unlock()
+	due := f.next < f.until && p.awaitDemand(f)
+	p.mu.Unlock()
+	if !due {
 		return 0, nil, nil
 	}
-	for idle := time.Now().Add(idleTimeout); f.next >= f.wanted && (f.next >= f.wanted+window || !p.config.Pool.Roomy()); {
-		if !p.sleep(f, idle) {
-			p.mu.Unlock()
-			return 0, nil, nil
-		}
-	}
-	p.mu.Unlock()
 
-	bytes, err := p.config.Pool.New(f.head.ChunkLength(f.next))
+	bytes, err := p.config.Pool.For(f.head, f.next)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -209,6 +216,21 @@ func (p *PoP) nextChunk(f *fetch) (int64, *chunk.Buffer, error) {
 	return f.next - 1, bytes, nil
 }
 
+func (p *PoP) awaitDemand(f *fetch) bool {
+	deadline := time.Now().Add(idleTimeout)
+	if p.idle >= mostIdle && f.seeks {
+		deadline = time.Now().Add(briefIdle)
+	}
+	p.idle++
+	defer func() { p.idle-- }()
+	for f.next >= f.wanted && (f.next >= f.wanted+window || !p.config.Pool.Roomy(f.version)) {
+		if !p.sleep(f, deadline) {
+			return false
+		}
+	}
+	return true
+}
+
 func (p *PoP) completed(f *fetch, number int64, bytes *chunk.Buffer) {
 	size, _ := bytes.Progress()
 	p.mu.Lock()
@@ -221,8 +243,12 @@ func (p *PoP) completed(f *fetch, number int64, bytes *chunk.Buffer) {
 	held := f.chunks[number]
 	unasked, skipped := held.owed && !f.awaited[number], number < f.wanted-reach
 	delete(f.awaited, number)
+	if held.resting = unasked; unasked {
+		bytes.Rest(true)
+	}
 	p.mu.Unlock()
-	if unasked && (p.config.Offer(f.name, f.head, number, bytes) || skipped) {
+	// A store may evict what it takes, so it is no place for the only copy.
+	if unasked && (p.config.Offer(f.name, f.head, number, bytes) && f.version.Resumable() || skipped) {
 		p.mu.Lock()
 		held.settle()
 		p.mu.Unlock()

@@ -40,10 +40,10 @@ type PoP struct {
 	config   Config
 	services map[string]*service
 
-	mu       sync.Mutex // Guards these, and every fetch.
-	fetches  map[ccn.Name][]*fetch
-	open     int
-	finished []*fetch // Oldest first.
+	mu         sync.Mutex // Guards these, and every fetch.
+	fetches    map[ccn.Name][]*fetch
+	open, idle int
+	finished   []*fetch // Oldest first.
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -116,7 +116,7 @@ func (p *PoP) fetchFor(in *ccn.Interest) (f *fetch, isNew bool, err error) {
 	}
 	switch {
 	case !in.Version.IsZero() && !in.Version.Resumable():
-		return nil, false, &ccn.Return{Reason: ccn.VersionGone, Detail: "the origin gave no strong validator or no length, so it cannot be asked for the rest"}
+		return nil, false, &ccn.Return{Reason: ccn.VersionGone, Detail: "the origin gave no strong validator, so it cannot be asked for the rest"}
 	case p.ctx.Err() != nil:
 		return nil, false, &ccn.Return{Reason: ccn.ShuttingDown}
 	case p.open >= MaxFetches:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/identity"
+	"github.com/vipeer-cdn/vipeer/node"
 )
 
 func loadFleet(file string) (*fleet.Fleet, error) {
@@ -26,7 +27,7 @@ func loadFleet(file string) (*fleet.Fleet, error) {
 func checkCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:     "check FLEET",
-		Short:   "Check a fleet file, as starting a node would",
+		Short:   "Check a fleet file, with the code that serve uses",
 		Example: "  vipeer check fleet.yaml",
 		Args:    oneFleetFile,
 	}
@@ -39,11 +40,11 @@ func checkCommand() *cobra.Command {
 			return err
 		}
 		if *asJSON {
-			return printJSON(c.OutOrStdout(), map[string]any{"ok": true, "notes": f.Notes(), "fleet": f})
+			return printJSON(c.OutOrStdout(), map[string]any{"ok": true, "notes": node.Notes(f, f.Names()), "fleet": f})
 		}
 		_, err = fmt.Fprintf(c.OutOrStdout(), "%s is valid: %s, %s, %s\n", args[0],
 			count(len(f.Services), "service"), count(len(f.Nodes), "node"), count(len(f.Links), "link"))
-		for _, note := range f.Notes() {
+		for _, note := range node.Notes(f, f.Names()) {
 			c.PrintErrln("note:", note)
 		}
 		return err

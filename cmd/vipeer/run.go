@@ -48,6 +48,7 @@ func (r *runFlags) options() (node.Options, error) {
 // catchSignals must come before anything starts, so that an early signal also
 // ends in an orderly shutdown.
 func catchSignals() <-chan os.Signal {
+	signal.Ignore(syscall.SIGHUP) // Other servers reload on it, so it is sent by habit.
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	return signals

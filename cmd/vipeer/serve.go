@@ -39,6 +39,7 @@ func serveCommand() *cobra.Command {
 	addTextFlag(c, &f.single.Admin, "admin", "ADDR", "127.0.0.1:9101", "/metrics, /healthz and /readyz; any free port if the default is taken")
 	addTextFlag(c, &f.single.RAM, "ram", "SIZE", fleet.DefaultRAM.String(), "memory for the cache")
 	addTextFlag(c, &f.single.Disk, "disk", "SIZE", "", "disk space for the cache; without it, only memory is used")
+	addTextFlag(c, &f.single.Eviction, "eviction", "NAME", "", "value (the default) or lru")
 	c.Flags().StringVar(&f.state, "state", "state", "the `DIR` for the node's data")
 	c.Flags().BoolVar(&f.printConfig, "print-config", false, "print the fleet file that these flags stand for, and stop")
 	c.Flags().StringVar(&f.name, "node", "", "run only the fleet's node of this `NAME`")
@@ -64,11 +65,12 @@ func (f *serveFlags) run(c *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	for _, note := range network.Notes() {
+	for _, note := range node.Notes(network, names) {
 		options.Log.Warn(note)
 	}
 
 	signals := catchSignals()
+	defer node.KeepWithinMemory(network, names)()
 	group, err := node.Start(network, names, options)
 	if err != nil {
 		return err
@@ -81,7 +83,7 @@ func (f *serveFlags) run(c *cobra.Command, args []string) error {
 }
 
 func (f *serveFlags) load(c *cobra.Command, file string) (*fleet.Fleet, error) {
-	for _, flag := range []string{"origin", "listen", "admin", "ram", "disk", "state", "print-config"} {
+	for _, flag := range []string{"origin", "listen", "admin", "ram", "disk", "eviction", "state", "print-config"} {
 		if c.Flags().Changed(flag) {
 			return nil, fmt.Errorf("--%s is for a node without a fleet file; leave out either it or %s", flag, file)
 		}
@@ -112,14 +114,21 @@ func (f *serveFlags) singleNode(c *cobra.Command) (*fleet.Fleet, error) {
 }
 
 // nodesToRun also makes the keys, where all nodes are in this process.
-func (f *serveFlags) nodesToRun(network *fleet.Fleet) (names []string, err error) {
-	switch names = network.Names(); {
-	case f.name != "" && network.Node(f.name) == nil:
-		return nil, fmt.Errorf("the fleet has no node %q; it has %s", f.name, strings.Join(names, ", "))
-	case f.name != "":
-		return []string{f.name}, nil
-	case len(network.Links) > 0:
+func (f *serveFlags) nodesToRun(network *fleet.Fleet) ([]string, error) {
+	names, err := pickNodes(network, f.name)
+	if f.name == "" && len(network.Links) > 0 {
 		_, err = identity.Issue(network.StateDir(), names)
 	}
 	return names, err
+}
+
+// pickNodes returns the node that --node names, or all.
+func pickNodes(network *fleet.Fleet, name string) ([]string, error) {
+	switch {
+	case name == "":
+		return network.Names(), nil
+	case network.Node(name) == nil:
+		return nil, fmt.Errorf("the fleet has no node %q; it has %s", name, strings.Join(network.Names(), ", "))
+	}
+	return []string{name}, nil
 }

@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+type system struct{}
+
 // createInMemory uses an unlinked file, as macOS has no memfd.
 func createInMemory(name string) (*os.File, error) {
 	f, err := os.CreateTemp("", name)
@@ -17,18 +19,16 @@ func createInMemory(name string) (*os.File, error) {
 	return f, os.Remove(f.Name())
 }
 
-func (f *file) WriteAt(offset int64, parts ...[]byte) error {
-	for _, part := range parts {
-		if _, err := f.File.WriteAt(part, offset); err != nil {
-			return err
-		}
-		offset += int64(len(part))
-	}
-	return nil
+func (f *file) ReadCached([]byte, int64) bool { return false }
+
+func (f *file) WriteAt(offset int64, parts ...[]byte) error { return f.writeRest(offset, parts, 0) }
+
+func (f *file) WriteDirect(offset int64, long, short []byte) error {
+	return f.WriteAt(offset, long, short)
 }
 
 func (f *file) Punch(offset, length int64) error {
-	return f.control("punch a hole in", func(fd int) error {
+	return control(f.File, "punch a hole in", func(fd int) error {
 		// struct fpunchhole of <sys/fcntl.h>. It is pinned because it is passed as a number.
 		hole := &struct {
 			flags, reserved uint32
@@ -42,4 +42,5 @@ func (f *file) Punch(offset, length int64) error {
 	})
 }
 
-func (f *file) Cached(int64, int64) bool { return false }
+// Cached says yes, so a chunk is checked only at its first use.
+func (f *file) Cached(int64, int64) bool { return true }

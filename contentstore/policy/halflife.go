@@ -25,6 +25,7 @@ type tuner struct {
 	shadows [len(halfLives)]shadow
 	sample  uint64  // Keys are in the sample when these bits of their hash are zero.
 	elapsed float64 // Turnovers that the shadows have not yet been aged by.
+	age     float64 // Those that they have.
 	chosen  int
 }
 
@@ -62,9 +63,11 @@ func (t *tuner) observe(key uint64, size int64, n int, turnovers float64) {
 		s.request(key, size, n)
 		best, crowded = min(best, s.missed), crowded || len(s.ids) > shadowChunks
 	}
-	t.elapsed, t.chosen = 0, 0
-	for t.shadows[t.chosen].missed > tolerance*best {
-		t.chosen++
+	// Until the shadows have had to evict, their scores are all the same.
+	if t.age, t.elapsed = t.age+t.elapsed, 0; t.age >= 1 {
+		for t.chosen = 0; t.shadows[t.chosen].missed > tolerance*best; {
+			t.chosen++
+		}
 	}
 	if crowded {
 		t.halveSample()
@@ -91,7 +94,7 @@ func (s *shadow) request(key uint64, size int64, n int) {
 	}
 	s.miss(key, float32(n))
 	value := s.absent.get(key)
-	losers, admitted := s.outbid(value, size)
+	losers, admitted := s.outbid(value, size, 1)
 	if !admitted {
 		s.missed += float64(size) * float64(n)
 		return

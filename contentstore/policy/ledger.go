@@ -14,12 +14,13 @@ type ledger struct {
 	ranking
 	absent         sketch
 	capacity, used int64
+	most           int // Chunks.
 	weight         float64
 	losers         []ID
 }
 
 func newLedger(capacity int64, counters int) ledger {
-	return ledger{absent: newSketch(counters), capacity: capacity, weight: 1}
+	return ledger{absent: newSketch(counters), capacity: capacity, most: math.MaxInt, weight: 1}
 }
 
 // age lets some half-lives pass. It returns the factor by which it scaled every
@@ -50,23 +51,23 @@ func (l *ledger) miss(key uint64, gain float32) float32 {
 	return before
 }
 
-// outbid returns the chunks that must go to make room for size bytes, lowest
-// first, or false if one of them is worth value or more. The slice is valid until
-// the next call.
-func (l *ledger) outbid(value float32, size int64) ([]ID, bool) {
+// outbid returns the chunks that must go to make room for a number of chunks of
+// size bytes in all, lowest first, or false if one of them is worth value or
+// more. The slice is valid until the next call.
+func (l *ledger) outbid(value float32, size int64, chunks int) ([]ID, bool) {
 	l.losers = l.losers[:0]
-	lacking := l.used + size - l.capacity
-	for lacking > 0 && len(l.heap) > 0 && l.valueAt(0) < value {
+	lacking, surplus := l.used+size-l.capacity, len(l.heap)+chunks-l.most
+	for (lacking > 0 || surplus > 0) && len(l.heap) > 0 && !(l.valueAt(0) >= value) {
 		id := l.heap[0]
 		l.losers = append(l.losers, id)
-		if lacking -= int64(l.items[id].size); lacking <= 0 {
+		if lacking, surplus = lacking-int64(l.items[id].size), surplus-1; lacking <= 0 && surplus <= 0 {
 			l.restore(l.losers[:len(l.losers)-1])
 			return l.losers, true
 		}
 		l.remove(id)
 	}
 	l.restore(l.losers)
-	return nil, lacking <= 0
+	return nil, lacking <= 0 && surplus <= 0
 }
 
 func (l *ledger) restore(ids []ID) {

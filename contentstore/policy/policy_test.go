@@ -13,7 +13,7 @@ import (
 func TestAChunkIsAdmittedOnlyOverAllThatItEvicts(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const capacity = 20
-		p := New(capacity, 1)
+		p := New(Config{Capacity: capacity, Typical: 1})
 		values, sizes := map[ID]float32{}, map[ID]int64{}
 		for step := range 60 {
 			id := rapid.Uint32Range(0, 15).Draw(t, "chunk")
@@ -59,7 +59,9 @@ type home struct {
 	stored map[ID]bool
 }
 
-func newHome(capacity int64) home { return home{New(capacity, 1), map[ID]bool{}} }
+func newHome(capacity int64) home {
+	return home{New(Config{Capacity: capacity, Typical: 1}), map[ID]bool{}}
+}
 
 func (h home) request(id ID, rendition uint64) {
 	d := Demand{Key: uint64(id), Rendition: rendition, Gain: 1, Home: true}
@@ -105,5 +107,42 @@ func TestTheNextSegmentOfAPremiereIsAdmittedAtOnce(t *testing.T) {
 	h.request(1002, Rendition("/vod/film/360p-0002.m4s"))
 	if !h.stored[1001] || h.stored[1002] {
 		t.Errorf("stored: the same rendition %v, another %v", h.stored[1001], h.stored[1002])
+	}
+}
+
+func TestLRUEvictsWhatWasRequestedLongestAgo(t *testing.T) {
+	h := home{New(Config{Capacity: 3, Typical: 1, LRU: true}), map[ID]bool{}}
+	h.recency.bits = lastRecency - 6 // So that the values are scaled down on the way.
+	for _, id := range []ID{1, 1, 1, 1, 1, 2, 3, 4, 2, 5} {
+		h.request(id, 0)
+	}
+	if want := (map[ID]bool{2: true, 4: true, 5: true}); !maps.Equal(h.stored, want) {
+		t.Errorf("stored: %v", h.stored)
+	}
+}
+
+func TestPinsKeepToTheirRoomAndGetTheirValueBackWhenUnpinned(t *testing.T) {
+	p := New(Config{Capacity: 4, Typical: 1, PinRoom: 2})
+	for id := range ID(4) {
+		p.Miss(Demand{Key: uint64(id), Gain: 1})
+		p.Add(id, Demand{Key: uint64(id), Pinned: true}, 1)
+	}
+	p.Hit(0, Demand{Key: 0, Gain: 1, Pinned: true}, 5)
+	p.Miss(Demand{Key: 9, Gain: 100})
+	if _, admitted := p.Offer(Demand{Key: 9}, 3); admitted || p.PinnedBytes() != 2 || p.Pinned(2) {
+		t.Errorf("%d bytes are pinned, and a pinned chunk would be evicted: %v", p.PinnedBytes(), admitted)
+	}
+	if p.Repin(0, Demand{Key: 0}); p.Value(0) != 6 || p.PinnedBytes() != 1 {
+		t.Errorf("unpinned, it has the value %v", p.Value(0))
+	}
+}
+
+func TestTheNumberOfChunksIsLimitedToo(t *testing.T) {
+	h := home{New(Config{Capacity: 100, Typical: 1, MostChunks: 5}), map[ID]bool{}}
+	for i := range ID(60) {
+		h.request(i/2, 0)
+	}
+	if len(h.stored) != 5 || !h.stored[29] {
+		t.Errorf("stored: %v", h.stored)
 	}
 }

@@ -11,7 +11,8 @@ import (
 // It can overestimate, and never underestimates.
 type sketch []float32
 
-func newSketch(counters int) sketch { return make(sketch, 1<<bits.Len(uint(counters-1))) }
+// newSketch rounds the number of counters down to a power of two.
+func newSketch(counters int) sketch { return make(sketch, 1<<(bits.Len(uint(counters))-1)) }
 
 func (s sketch) cells(key uint64) [4]*float32 {
 	a, mask := rendezvous.Mix(key), uint64(len(s)-1)

@@ -14,8 +14,9 @@ import (
 // A Buffer is a chunk in memory that one goroutine fills while any number read.
 // It is a Source for each holder of a reference.
 type Buffer struct {
-	pool   *Pool
-	length int // Expected, or ccn.UnknownLength.
+	pool     *Pool
+	onlyCopy bool
+	length   int // Expected, or ccn.UnknownLength.
 
 	pins   sync.RWMutex
 	memory *[]byte // Nil once the pool has taken it back.
@@ -28,12 +29,11 @@ type Buffer struct {
 	then    []func()
 
 	// Guarded by the pool's mutex.
-	refs   int
-	kept   bool
-	taken  bool
-	filled time.Time
-	queue  *list.List
-	place  *list.Element
+	refs, resting         int
+	kept, complete, taken bool
+	queue                 *queue
+	place                 *list.Element
+	since                 time.Time // When it joined that queue.
 }
 
 // Fill reads the chunk from r, handing on each piece as it comes. The chunk ends
@@ -91,7 +91,7 @@ func (b *Buffer) finish(n int, err error) {
 	then := b.then
 	b.then = nil
 	b.mu.Unlock()
-	b.pool.filled(b, err == nil)
+	b.pool.update(b, func() { b.complete, b.kept = true, b.kept && err == nil })
 	for _, f := range then {
 		f()
 	}
@@ -158,6 +158,17 @@ func (b *Buffer) Retain() bool {
 
 // Release drops a reference.
 func (b *Buffer) Release() { b.pool.update(b, func() { b.refs-- }) }
+
+// Rest implements Source.
+func (b *Buffer) Rest(resting bool) {
+	b.pool.update(b, func() {
+		if resting {
+			b.resting++
+		} else {
+			b.resting--
+		}
+	})
+}
 
 // Keep says whether the chunk should stay when it has no references, for as
 // long as the pool can spare its memory.

@@ -26,7 +26,7 @@ func filled(t *testing.T, p *Pool, b byte) *Buffer {
 }
 
 func TestReadersGetEachPieceButTheLastOnlyWithTheEnd(t *testing.T) {
-	b, _ := NewPool(1<<20, 1<<20).New(4)
+	b, _ := NewPool(1 << 20).New(4)
 	r, w := io.Pipe()
 	go func() { _ = b.Fill(r, func() error { return io.ErrUnexpectedEOF }) }()
 	_, _ = w.Write([]byte("ab"))
@@ -40,14 +40,14 @@ func TestReadersGetEachPieceButTheLastOnlyWithTheEnd(t *testing.T) {
 }
 
 func TestAShortChunkIsAFailure(t *testing.T) {
-	b, _ := NewPool(1<<20, 1<<20).New(4)
+	b, _ := NewPool(1 << 20).New(4)
 	if err := b.Fill(strings.NewReader("abc"), nil); ccn.ReasonOf(err) != ccn.Broken {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestAChunkOfUnknownLengthGrowsAndIsAccountedFor(t *testing.T) {
-	p, text := NewPool(1<<20, 1<<20), strings.Repeat("0123456789", 20_000)
+	p, text := NewPool(1<<20), strings.Repeat("0123456789", 20_000)
 	b, _ := p.New(ccn.UnknownLength)
 	got := make([]byte, len(text))
 	if err := errors.Join(b.Fill(iotest.HalfReader(strings.NewReader(text)), nil), Copy(got, b, 0)); err != nil || string(got) != text {
@@ -58,24 +58,33 @@ func TestAChunkOfUnknownLengthGrowsAndIsAccountedFor(t *testing.T) {
 	}
 }
 
-func TestThePoolTakesBackUnreadChunksFirstAndLaggingOnesAfterAGrace(t *testing.T) {
+func TestThePoolKeepsToItsBudgetByTakingWhatIsLeastNeeded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := NewPool(2<<20, 3<<20)
-		lagging, unread := filled(t, p, 1), filled(t, p, 2)
+		p, began := NewPool(3<<20), time.Now()
+		busy, resting, unread := filled(t, p, 1), filled(t, p, 2), filled(t, p, 3)
+		resting.Rest(true)
 		unread.Keep(true)
 		unread.Release()
-		filled(t, p, 3)
-		if !unread.Gone() || lagging.Gone() {
-			t.Errorf("unread gone: %v, lagging gone: %v", unread.Gone(), lagging.Gone())
+		for _, next := range []struct {
+			*Buffer
+			after time.Duration
+		}{{unread, 0}, {resting, p.resting.grace}, {busy, p.busy.grace}} {
+			if next.Gone() {
+				t.Fatal("a chunk was taken before its turn")
+			}
+			_, err := p.New(ccn.ChunkSize)
+			if waited := time.Since(began); err != nil || waited < next.after || waited > next.after+p.resting.grace || p.Used() > 3<<20 {
+				t.Errorf("waited %v (%v), and %d bytes are used", waited, err, p.Used())
+			}
+			if err := Copy(make([]byte, 1), next, 0); !errors.Is(err, ErrTaken) {
+				t.Errorf("its reader gets %v", err)
+			}
 		}
-		filled(t, p, 4)
+		if _, err := p.New(1000); err != nil {
+			t.Errorf("a small chunk: %v", err)
+		}
 		if _, err := p.New(ccn.ChunkSize); ccn.ReasonOf(err) != ccn.Congested {
-			t.Errorf("past the limit: %v", err)
-		}
-		time.Sleep(grace)
-		filled(t, p, 5)
-		if err := Copy(make([]byte, 1), lagging, 0); !errors.Is(err, ErrTaken) || p.Used() > 2<<20 {
-			t.Errorf("a reader that fell behind gets %v, and %d bytes are used", err, p.Used())
+			t.Errorf("with all memory in unfinished fills: %v", err)
 		}
 	})
 }

@@ -26,16 +26,19 @@ type Source interface {
 	// The caller must not wait for anything in between.
 	Pin() (View, bool)
 	Unpin()
-	// Release ends the hold.
+	// Rest says that the reader now waits for something else, or does so no more.
+	// If memory is short, the chunks of resting readers are the first to be taken.
+	Rest(resting bool)
+	// Release ends the hold, which must not be resting.
 	Release()
 }
 
-// A View says where a pinned chunk is: in Bytes, or else in File at Offset.
+// A View says where a pinned chunk is: in Bytes, or else in File at Offset, in
+// the page cache.
 type View struct {
 	Bytes  []byte
 	File   File
 	Offset int64
-	Cached bool // Reading File there needs no disk.
 }
 
 // A File holds chunks that the kernel can send without copying them.
@@ -103,6 +106,9 @@ func (b Bytes) Pin() (View, bool) { return View{Bytes: b}, true }
 
 // Unpin implements Source.
 func (Bytes) Unpin() {}
+
+// Rest implements Source.
+func (Bytes) Rest(bool) {}
 
 // Release implements Source.
 func (Bytes) Release() {}

@@ -16,10 +16,7 @@ import (
 // DefaultRAM is the memory of a node that states none.
 const DefaultRAM Size = 256 << 20
 
-const (
-	smallestStore Size = 1 << 20
-	maxNodes           = 2000
-)
+const maxNodes = 2000
 
 // Names become folders, parts of certificates and parts of object names.
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*(\.[A-Za-z0-9][A-Za-z0-9_-]*)*$`)
@@ -63,7 +60,7 @@ func (c *checker) checkName(path, kind, name string, seen map[string]string) {
 	case name == "":
 		c.fault(path, "this %s has no name; add \"name: ...\"", kind)
 	case len(name) > longest || !validName.MatchString(name):
-		c.fault(path+".name", "%q cannot be the name of a %s; use up to %d letters, digits, \"-\", \"_\" and \".\"", name, kind, longest)
+		c.fault(path+".name", "%q cannot be the name of a %s; use up to %d letters, digits, \"-\", \"_\" and \".\", starting with a letter or digit", name, kind, longest)
 	case used:
 		c.fault(path+".name", "the name %q is already taken by the %s on line %d; choose another", name, kind, c.line(first))
 	default:
@@ -124,12 +121,7 @@ func (c *checker) checkNodes() {
 		if len(n.Roles) == 0 {
 			c.fault(at+".roles", "node %s has no role; add \"roles: [...]\" with any of edge, core, pop, tracker, planner, worker", n.Name)
 		}
-		for key, size := range map[string]Size{"ram": n.RAM, "disk": n.Disk} {
-			if c.given(at+"."+key) && size < smallestStore {
-				c.fault(at+"."+key, "%s: %s is too small; give at least %s, or leave it out", key, size, smallestStore)
-			}
-		}
-		n.RAM = cmp.Or(n.RAM, DefaultRAM)
+		c.checkStore(n, at)
 		c.checkPlayerSide(n, at)
 	}
 }

@@ -2,6 +2,7 @@
 package fleet
 
 import (
+	"cmp"
 	"net"
 	"net/netip"
 	"net/url"
@@ -49,6 +50,16 @@ type Node struct {
 	Clients   []Prefix `json:"clients,omitempty" yaml:"clients,omitempty,flow"`
 	RAM       Size     `json:"ram,omitempty" yaml:"ram,omitempty"`
 	Disk      Size     `json:"disk,omitempty" yaml:"disk,omitempty"`
+	Disks     []Disk   `json:"disks,omitempty" yaml:"disks,omitempty"`
+	Eviction  Eviction `json:"eviction,omitempty" yaml:"eviction,omitempty"`
+	Pin       []string `json:"pin,omitempty" yaml:"pin,omitempty,flow"` // Public paths that end in "/".
+	PinRoom   Size     `json:"pin_room,omitempty" yaml:"pin_room,omitempty"`
+}
+
+// A Disk is a folder for a part of a node's store.
+type Disk struct {
+	Dir  string `json:"dir" yaml:"dir"`
+	Size Size   `json:"size" yaml:"size"`
 }
 
 // A Link joins two nodes.
@@ -61,11 +72,38 @@ type Link struct {
 }
 
 // StateDir returns the folder for keys and the nodes' data.
-func (f *Fleet) StateDir() string {
-	if filepath.IsAbs(f.State) {
-		return f.State
+func (f *Fleet) StateDir() string { return f.resolve(f.State) }
+
+func (f *Fleet) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
 	}
-	return filepath.Join(filepath.Dir(f.file), f.State)
+	return filepath.Join(filepath.Dir(f.file), path)
+}
+
+// StoreFolder is the name of a store's folder, in that of its node.
+const StoreFolder = "store"
+
+// Stores returns the folders of a node's store, which has none if it is in memory.
+func (f *Fleet) Stores(n *Node) (stores []Disk) {
+	disks := n.Disks
+	if n.Disk > 0 {
+		disks = []Disk{{f.State, n.Disk}}
+	}
+	for _, d := range disks {
+		stores = append(stores, Disk{filepath.Join(f.resolve(d.Dir), n.Name, StoreFolder), d.Size})
+	}
+	return stores
+}
+
+// ServiceOf returns the service with the longest prefix of a public path, or nil.
+func (f *Fleet) ServiceOf(path string) (found *Service) {
+	for i, s := range f.Services {
+		if strings.HasPrefix(path, s.Path) && (found == nil || len(s.Path) > len(found.Path)) {
+			found = &f.Services[i]
+		}
+	}
+	return found
 }
 
 // Node returns the node with a name, or nil.
@@ -137,11 +175,15 @@ func (n *Node) Fetches() bool { return n.Caches() || n.Is(Tracker) }
 
 // Capacity returns the bytes that the node stores.
 func (n *Node) Capacity() int64 {
-	if n.Disk > 0 {
-		return int64(n.Disk)
+	total := n.Disk
+	for _, d := range n.Disks {
+		total += d.Size
 	}
-	return int64(n.RAM)
+	return int64(cmp.Or(total, n.RAM))
 }
+
+// HasDisk reports whether the node's store outlives the process.
+func (n *Node) HasDisk() bool { return n.Disk > 0 || len(n.Disks) > 0 }
 
 // PlayerURL returns what manifests say to reach the node, without a final slash.
 func (n *Node) PlayerURL() string {

@@ -51,6 +51,20 @@ func (t *Transport) UnmarshalText(text []byte) error {
 	return oneOf(t, Transport(strings.ToLower(string(text))), "transport", QUIC, TLS)
 }
 
+// An Eviction is how a store chooses what to keep.
+type Eviction string
+
+// The ways of eviction.
+const (
+	ByValue Eviction = "value"
+	LRU     Eviction = "lru"
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (e *Eviction) UnmarshalText(text []byte) error {
+	return oneOf(e, Eviction(strings.ToLower(string(text))), "way of eviction", ByValue, LRU)
+}
+
 func oneOf[T ~string](into *T, value T, what string, choices ...T) error {
 	names := make([]string, len(choices))
 	for i, choice := range choices {
@@ -74,8 +88,12 @@ func (s *Size) UnmarshalText(text []byte) error {
 	if match != nil && match[2] == "" {
 		return fmt.Errorf("the size %s has no unit; write one, as in %sMiB or %[2]sGiB", text, match[1])
 	}
-	bytes, err := humanize.ParseBytes(string(text))
-	if match == nil || err != nil || bytes > 1<<60 {
+	spelled := string(text)
+	if match != nil && len(match[2]) == 1 && !strings.EqualFold(match[2], "B") {
+		spelled += "iB" // As nginx and Varnish mean it.
+	}
+	bytes, err := humanize.ParseBytes(spelled)
+	if match == nil || err != nil || bytes > 1<<55 {
 		return fmt.Errorf("%q is no size; write a number and a unit, as in 512MiB, 1.5GiB or 2TB", text)
 	}
 	*s = Size(bytes)

@@ -15,7 +15,8 @@ import (
 type Exchange struct {
 	Name    ccn.Name
 	Extra   Extra
-	Request ccn.Header // The viewer's fields that were sent.
+	Wanted  ccn.Version // If the fetch is for the rest of one.
+	Request ccn.Header  // The viewer's fields that were sent.
 
 	Status   int        // 200 where the origin sent a part as 206.
 	Response ccn.Header // As received.
@@ -33,11 +34,18 @@ func (x Exchange) Head() (*ccn.Head, bool) {
 	}
 	h.Length, h.Version = x.Length, ccn.NewVersion(x.Random, false)
 	if validator := strongValidator(h.Header); validator != "" && h.Status == http.StatusOK {
-		// The length is hashed too, because some origins keep an ETag across changes.
-		sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d", validator, h.Variant, h.Header.Get("Content-Encoding"), h.Length))
-		h.Version = ccn.NewVersion([16]byte(sum[:]), h.Length != ccn.UnknownLength)
+		// A body that was first sent without a length keeps the version it got then.
+		if h.Version = version(validator, h, ccn.UnknownLength); h.Version != x.Wanted {
+			h.Version = version(validator, h, h.Length)
+		}
 	}
 	return h, true
+}
+
+// version hashes the length too, because some origins keep an ETag across changes.
+func version(validator string, h *ccn.Head, length int64) ccn.Version {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d", validator, h.Variant, h.Header.Get("Content-Encoding"), length))
+	return ccn.NewVersion([16]byte(sum[:]), true)
 }
 
 // Renew returns the head that a 304 response makes of a held one (RFC 9111,

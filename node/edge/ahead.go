@@ -28,6 +28,13 @@ type request struct {
 	err    error
 }
 
+// wait is called once, when the result is needed.
+func (r *request) wait() {
+	if <-r.done; r.err == nil {
+		r.result.Chunk.Rest(false)
+	}
+}
+
 // ask returns the body's Interests, which a hit needs only if it loses a chunk.
 func (b *body) ask() *asking {
 	if b.asking == nil {
@@ -56,12 +63,14 @@ func (b *body) askAhead(number, until int64) {
 	if len(a.ahead) > 0 {
 		next = a.ahead[len(a.ahead)-1].number + 1
 	}
-	for ; next < until && next <= number+int64(firstWindow+a.grown) && b.edge.Pool.Roomy(); next++ {
+	for ; next < until && next <= number+int64(firstWindow+a.grown) && b.edge.Pool.Roomy(b.head.Version); next++ {
 		r, in, forwarder := &request{number: next, done: make(chan struct{})}, b.interestFor(next, until), b.edge.Forwarder
 		a.ahead = append(a.ahead, r)
 		go func() { // Ends within the Interest's lifetime.
 			defer close(r.done)
-			r.result, r.err = forwarder.Resolve(in)
+			if r.result, r.err = forwarder.Resolve(in); r.err == nil {
+				r.result.Chunk.Rest(true)
+			}
 		}()
 	}
 }
@@ -79,9 +88,8 @@ func (b *body) result(number, until int64) (forward.Result, error) {
 		case <-r.done:
 			a.waited = false
 		default:
-			<-r.done
 		}
-		if r.err == nil || ccn.ReasonOf(r.err) == ccn.VersionGone {
+		if r.wait(); r.err == nil || ccn.ReasonOf(r.err) == ccn.VersionGone {
 			return r.result, r.err
 		}
 	}
@@ -99,7 +107,7 @@ func (a *asking) abandon() {
 		a.ahead = nil
 		go func() {
 			for _, r := range ahead {
-				<-r.done
+				r.wait()
 				r.result.Close()
 			}
 		}()

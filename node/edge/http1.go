@@ -104,13 +104,15 @@ func (w *http1) Send(src chunk.Source, offset, n int) (int, error) {
 
 // sendByCopy is Send for a writer that may block while it holds the bytes.
 func sendByCopy(w io.Writer, src chunk.Source, offset, n int) (int, error) {
-	const piece = 64 << 10
+	const piece = 32 << 10
 	n = min(n, piece)
 	scratch, giveBack := chunk.Borrow(n)
 	defer giveBack()
 	if err := chunk.Copy(scratch[:n], src, offset); err != nil {
 		return 0, err
 	}
+	src.Rest(true)
+	defer src.Rest(false)
 	return w.Write(scratch[:n])
 }
 

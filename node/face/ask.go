@@ -15,13 +15,12 @@ import (
 // Express implements chunk.Supplier: it sends an Interest to the neighbour.
 func (f *Face) Express(in *ccn.Interest) (chunk.Answer, error) {
 	deadline := time.Now().Add(in.Lifetime + in.Lifetime/64)
-	x, err := f.open(in.Leg, deadline)
-	if err != nil {
-		return chunk.Answer{}, err
+	s := f.current()
+	x, data, err := f.ask(s, in, deadline)
+	if newer := f.current(); err != nil && newer != nil && newer != s && !in.IsPass() && ccn.AsReturn(err, ccn.Broken).At == "" {
+		x, data, err = f.ask(newer, in, deadline) // The neighbour has restarted.
 	}
-	data, err := x.ask(in, deadline)
 	if err != nil {
-		x.end(err)
 		return chunk.Answer{}, err
 	}
 	data.Hops++
@@ -35,7 +34,7 @@ func (f *Face) Express(in *ccn.Interest) (chunk.Answer, error) {
 		x.end(x.atEnd())
 		answer.Chunk = chunk.Empty
 	default:
-		bytes, err := f.set.config.Pool.New(data.Head.ChunkLength(in.Chunk))
+		bytes, err := f.set.config.Pool.For(data.Head, in.Chunk)
 		if err != nil {
 			x.end(err)
 			return chunk.Answer{}, err
@@ -61,8 +60,19 @@ type exchange struct {
 	ended   sync.Once
 }
 
-func (f *Face) open(leg ccn.Leg, deadline time.Time) (*exchange, error) {
-	s := f.current()
+func (f *Face) ask(s session, in *ccn.Interest, deadline time.Time) (*exchange, *ccn.Data, error) {
+	x, err := f.open(s, in.Leg, deadline)
+	if err != nil {
+		return nil, nil, err
+	}
+	data, err := x.ask(in, deadline)
+	if err != nil {
+		x.end(err)
+	}
+	return x, data, err
+}
+
+func (f *Face) open(s session, leg ccn.Leg, deadline time.Time) (*exchange, error) {
 	if s == nil {
 		return nil, &ccn.Return{Reason: ccn.NoRoute, Detail: "the face to " + f.Name + " is down"}
 	}

@@ -2,18 +2,25 @@ package face
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/libp2p/go-yamux/v5"
+	"github.com/quic-go/quic-go"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 )
 
 const (
-	// maxSessions allows for both ends dialling at once, and for one that has died
-	// unnoticed.
+	// Both ends can dial at once, and then have two sessions. Otherwise an end dials
+	// only when it has none, so a new session shows the older ones to be dead.
+	atOnce       = time.Second
 	maxSessions  = 3
 	firstRedial  = 20 * time.Millisecond
 	latestRedial = time.Second
@@ -27,6 +34,7 @@ type Face struct {
 
 	mu       sync.Mutex
 	sessions []session     // Oldest first.
+	attached time.Time     // When the newest was.
 	lost     chan struct{} // Signalled when the last session ends.
 
 	asking, answering [ccn.Legs]atomic.Int32
@@ -60,7 +68,7 @@ func (f *Face) keepDialling() {
 		} else if wait == latestRedial && err.Error() != complaint && f.current() == nil && ctx.Err() == nil {
 			// The first tries are expected to fail while a fleet starts.
 			complaint = err.Error()
-			f.set.config.Log.Warn("cannot reach a neighbour", "neighbour", f.Name, "address", f.Address, "error", err)
+			f.set.config.Log.Warn("cannot reach a neighbour", "neighbour", f.Name, "address", f.Address, "error", explain(err))
 		}
 		select {
 		case <-time.After(wait/2 + rand.N(wait/2)):
@@ -68,6 +76,14 @@ func (f *Face) keepDialling() {
 		}
 		wait = min(2*wait, latestRedial)
 	}
+}
+
+// explain goes by the text, as an alert from the other end has no type.
+func explain(err error) error {
+	if text := err.Error(); strings.Contains(text, "certificate") {
+		return fmt.Errorf("%w; both nodes need keys from one `vipeer init`, and the link in their fleet files", err)
+	}
+	return err
 }
 
 func (f *Face) dial() (session, error) {
@@ -104,16 +120,19 @@ func (f *Face) run(s session) {
 
 func (f *Face) attach(s session) {
 	f.mu.Lock()
-	f.sessions = append(f.sessions, s)
-	n, oldest := len(f.sessions), f.sessions[0]
+	older := slices.Clone(f.sessions)
+	dead := time.Since(f.attached) > atOnce || len(older) >= maxSessions
+	f.sessions, f.attached = append(f.sessions, s), time.Now()
 	f.metrics.up.Set(1)
 	f.mu.Unlock()
-	switch {
-	case n == 1:
+	if len(older) == 0 {
 		f.set.config.Changed()
 		f.set.config.Log.Info("face up", "neighbour", f.Name)
-	case n > maxSessions:
-		oldest.close()
+	} else if dead {
+		f.set.config.Log.Info("the neighbour has connected anew", "neighbour", f.Name)
+		for _, s := range older {
+			s.close()
+		}
 	}
 }
 
@@ -129,7 +148,11 @@ func (f *Face) detach(s session, cause error) {
 		return
 	}
 	f.set.config.Changed()
-	f.set.config.Log.Warn("face down", "neighbour", f.Name, "error", cause)
+	if _, closed := errors.AsType[*quic.ApplicationError](cause); closed || errors.Is(cause, yamux.ErrRemoteGoAway) {
+		f.set.config.Log.Info("face down", "neighbour", f.Name, "error", "the neighbour closed the link")
+	} else {
+		f.set.config.Log.Warn("face down", "neighbour", f.Name, "error", cause)
+	}
 	select {
 	case f.lost <- struct{}{}:
 	default:

@@ -45,7 +45,7 @@ func overBoth(t *testing.T, test func(*testing.T, *link)) {
 	_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
 	for name, tcp := range map[string]bool{"quic": false, "tls": true} {
 		t.Run(name, func(t *testing.T) {
-			l := &link{t: t, state: t.TempDir(), tcp: tcp, pool: chunk.NewPool(1<<30, 1<<30)}
+			l := &link{t: t, state: t.TempDir(), tcp: tcp, pool: chunk.NewPool(1 << 30)}
 			if _, err := identity.Issue(l.state, []string{"server", "client", "stranger"}); err != nil {
 				t.Fatal(err)
 			}
@@ -276,6 +276,26 @@ func TestAnInterestExpiresWithItsLifetime(t *testing.T) {
 		in.Lifetime = 20 * time.Millisecond
 		if err := receive(l.client().Express(in)); ccn.ReasonOf(err) != ccn.Expired {
 			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestAnInterestOnADeadSessionMovesToTheNeighboursNewOne(t *testing.T) {
+	overBoth(t, func(t *testing.T, l *link) {
+		asker := l.serve(nil).faces["client"]
+		silent, err := l.dial(l.keys(l.state, "client").Dialling("server", ccn.Protocol))
+		if err != nil {
+			t.Fatal(err)
+		}
+		result := make(chan error)
+		go func() { result <- receive(up(asker).Express(interest("/v/a", ccn.LegPoP))) }()
+		_, _ = silent.accept(t.Context())
+		asker.mu.Lock()
+		asker.attached = asker.attached.Add(-atOnce)
+		asker.mu.Unlock()
+		l.start(Config{Self: "client", Neighbours: []Neighbour{{"server", l.address, l.tcp}}}, whole)
+		if err := <-result; err != nil {
+			t.Error(err)
 		}
 	})
 }

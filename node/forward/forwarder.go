@@ -28,6 +28,7 @@ const MaxPasses = 4096
 type Config struct {
 	Rules func() *Rules // The current ones.
 	Store *contentstore.Store
+	Pool  *chunk.Pool
 	// Face returns the face to a neighbour, or nil. Origins is nil but at a PoP.
 	// The chunks that either supplies are Buffers, or Empty.
 	Face    func(neighbour string) chunk.Supplier
@@ -39,6 +40,7 @@ type Config struct {
 type Forwarder struct {
 	Config
 	pit       pit
+	gate      gate
 	passes    atomic.Int64
 	interests *prometheus.CounterVec
 	returns   *prometheus.CounterVec
@@ -46,12 +48,15 @@ type Forwarder struct {
 
 // New returns a Forwarder.
 func New(config Config) *Forwarder {
-	f := &Forwarder{Config: config}
+	f := &Forwarder{Config: config, gate: newGate(config.Pool)}
 	f.pit.seed = maphash.MakeSeed()
 	metrics := promauto.With(config.Metrics)
 	f.interests = metrics.NewCounterVec(prometheus.CounterOpts{
 		Name: "vipeer_interests_total", Help: "Interests from faces and from this node's misses, by how they were answered.",
 	}, []string{"outcome"})
+	for _, outcome := range []string{"hit", "collapsed", "forwarded", "passed", "returned"} {
+		f.interests.WithLabelValues(outcome)
+	}
 	f.returns = metrics.NewCounterVec(prometheus.CounterOpts{
 		Name: "vipeer_interest_returns_total", Help: "Interests that got no Data, by reason.",
 	}, []string{"reason"})
@@ -187,7 +192,7 @@ func (a arrival) Cache() bool {
 // fetch sends the Interest of a fill that q started, and tells the waiters what
 // came of it. An Unshared answer is returned, for it is q's alone.
 func (q *question) fetch(f *fill, route fib.Route) (unshared *chunk.Answer) {
-	answer, err := q.send(route)
+	answer, err := q.sendInTurn(route)
 	name := q.in.Name
 	switch {
 	case err != nil:

@@ -1,6 +1,8 @@
 package forward
 
 import (
+	"slices"
+
 	"github.com/vipeer-cdn/vipeer/fib"
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/replication"
@@ -19,6 +21,12 @@ func (r *Rules) Gain(name ccn.Name) (gain float32, atHome bool) {
 	home, cost := r.FIB.Home(name)
 	atHome = home == r.FIB.Self()
 	return r.Strategy.Gain(atHome, cost), atHome
+}
+
+// Pinned reports whether an object is placed on this node.
+func (r *Rules) Pinned(name ccn.Name) bool {
+	entry, _ := r.FIB.Match(name)
+	return slices.Contains(entry.Holders, r.FIB.Self())
 }
 
 // Asked is what a node knows about the chunk that an Interest asks for.
@@ -126,7 +134,7 @@ func (r *Rules) OnData(name ccn.Name, repProb float32, chunk Offered, random fun
 	if chunk.Stored() {
 		return false, repProb
 	}
-	if _, atHome := r.Gain(name); atHome || chunk.HasRoom() || random() < repProb {
+	if _, atHome := r.Gain(name); atHome || r.Pinned(name) || chunk.HasRoom() || random() < repProb {
 		cached = chunk.Cache()
 	}
 	return cached, r.Strategy.UpdateProba(repProb, cached)

@@ -41,7 +41,7 @@ func newModel(room int64) *model {
 	m := &model{nodes: map[string]*modelNode{}, random: rand.New(rand.NewPCG(1, 1))}
 	for _, n := range t.Nodes {
 		rules := Rules{fib.New(n.Name, t, []fib.Entry{{Prefix: "/v/"}}, fib.View{}), replication.RepProb{Transit: replication.DefaultTransitCost}}
-		m.nodes[n.Name] = &modelNode{rules, policy.New(room, 1), map[policy.ID]bool{}}
+		m.nodes[n.Name] = &modelNode{rules, policy.New(policy.Config{Capacity: room, Typical: 1}), map[policy.ID]bool{}}
 	}
 	return m
 }

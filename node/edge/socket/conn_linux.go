@@ -17,8 +17,9 @@ import (
 // SendsPinned reports whether SendPinned can be used.
 const SendsPinned = true
 
-// The socket never blocks, so calls that touch only memory skip the scheduler's
-// bookkeeping for calls that might.
+// The socket never blocks, and a pinned chunk is in memory, so the calls here are
+// raw ones. Told of a call as long as sendfile, the scheduler would hand the CPU
+// to another thread, and the connection would lose its turn.
 type system struct {
 	poller             *poller
 	id                 int32
@@ -114,7 +115,13 @@ func (c *Conn) send(m *message) error {
 			return err
 		}
 		c.Allow(StallTimeout)
+		if m.src == nil {
+			<-c.writable
+			continue
+		}
+		m.src.Rest(true)
 		<-c.writable
+		m.src.Rest(false)
 	}
 }
 
@@ -161,7 +168,8 @@ func (c *Conn) sendOnce(m *message, view chunk.View) syscall.Errno {
 	case len(m.parts[0]) > 0:
 		return c.sendParts(m, unix.MSG_MORE) // The header shares a packet with the body.
 	}
-	n, errno := c.sendFile(view, view.Offset+int64(m.offset), m.n)
+	at := view.Offset + int64(m.offset)
+	n, _, errno := unix.RawSyscall6(unix.SYS_SENDFILE, uintptr(c.fd), uintptr(view.File.Descriptor()), uintptr(unsafe.Pointer(&at)), uintptr(m.n), 0, 0)
 	switch {
 	case errno != 0:
 		return errno
@@ -170,17 +178,6 @@ func (c *Conn) sendOnce(m *message, view chunk.View) syscall.Errno {
 	}
 	m.offset, m.n = m.offset+int(n), m.n-int(n)
 	return 0
-}
-
-func (c *Conn) sendFile(view chunk.View, at int64, n int) (sent uintptr, errno syscall.Errno) {
-	socket, file := uintptr(c.fd), uintptr(view.File.Descriptor())
-	if view.Cached {
-		// Told of so long a call, the scheduler would hand the CPU to another thread.
-		sent, _, errno = unix.RawSyscall6(unix.SYS_SENDFILE, socket, file, uintptr(unsafe.Pointer(&at)), uintptr(n), 0, 0)
-	} else {
-		sent, _, errno = unix.Syscall6(unix.SYS_SENDFILE, socket, file, uintptr(unsafe.Pointer(&at)), uintptr(n), 0, 0)
-	}
-	return sent, errno
 }
 
 func (c *Conn) sendParts(m *message, flags uintptr) syscall.Errno {

@@ -1,0 +1,33 @@
+package chunk
+
+import (
+	"math/bits"
+	"sync"
+)
+
+// Memory is recycled in powers of two.
+const (
+	smallestClass = 12
+	largestClass  = 20
+)
+
+var classes [largestClass + 1]sync.Pool
+
+func class(size int) int { return max(smallestClass, bits.Len(uint(max(size, 1)-1))) }
+
+func allocate(size int) *[]byte {
+	if memory, ok := classes[class(size)].Get().(*[]byte); ok {
+		return memory
+	}
+	memory := make([]byte, 1<<class(size))
+	return &memory
+}
+
+func recycle(memory *[]byte) { classes[class(len(*memory))].Put(memory) }
+
+// Borrow lends scratch memory of at least size bytes, up to ChunkSize. The
+// caller gives it back with the function.
+func Borrow(size int) ([]byte, func()) {
+	memory := allocate(size)
+	return *memory, func() { recycle(memory) }
+}

@@ -1,0 +1,71 @@
+package forward
+
+import (
+	"sync"
+	"time"
+
+	"github.com/vipeer-cdn/vipeer/fib"
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/internal/chunk"
+)
+
+// A gate keeps a node's own viewers from asking for more chunks at once than
+// there is memory for. A chunk that waits for memory would otherwise wait in its
+// link's buffers, which no budget covers.
+//
+// Only Interests that start here pass the gate, so no cycle can form through it.
+type gate struct {
+	pool  *chunk.Pool
+	turns chan struct{}
+}
+
+// gateTurn is how long an Interest keeps its turn, unless memory is short. After
+// that it is waiting for a slow answer, and should not hold up others.
+const gateTurn = 25 * time.Millisecond
+
+func newGate(pool *chunk.Pool) gate {
+	return gate{pool, make(chan struct{}, max(8, pool.Budget()/ccn.ChunkSize/2))}
+}
+
+func (g gate) enter(deadline time.Time) (leave func(), ok bool) {
+	select {
+	case g.turns <- struct{}{}:
+	default:
+		select {
+		case g.turns <- struct{}{}:
+		case <-time.After(time.Until(deadline)):
+			return nil, false
+		}
+	}
+	var mu sync.Mutex
+	var timer *time.Timer
+	left := false
+	end := func(always bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		switch {
+		case left:
+		case always || !g.pool.Crowded():
+			left = true
+			timer.Stop()
+			<-g.turns
+		default:
+			timer.Reset(gateTurn)
+		}
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	timer = time.AfterFunc(gateTurn, func() { end(false) })
+	return func() { end(true) }, true
+}
+
+func (q *question) sendInTurn(route fib.Route) (chunk.Answer, error) {
+	if q.in.Leg == ccn.LegNone {
+		leave, ok := q.gate.enter(q.deadline)
+		if !ok {
+			return chunk.Answer{}, &ccn.Return{Reason: ccn.Congested, Detail: "chunks in transit take all their memory"}
+		}
+		defer leave()
+	}
+	return q.send(route)
+}

@@ -1,0 +1,67 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/vipeer-cdn/vipeer/contentstore"
+	"github.com/vipeer-cdn/vipeer/contentstore/device"
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/internal/fleet"
+)
+
+// loadPatience is how long a node waits for its store before it serves without.
+// Only rebuilding the index of a large one takes that long.
+const loadPatience = 10 * time.Second
+
+func (n *Node) openStore(budget budget) (*contentstore.Store, error) {
+	volumes, err := n.volumes()
+	if err != nil {
+		return nil, err
+	}
+	store, err := contentstore.Open(contentstore.Config{
+		Volumes: volumes, LRU: n.Eviction == fleet.LRU, PinRoom: cmp.Or(int64(n.PinRoom), n.Capacity()/2),
+		Copies: budget.copies, Index: budget.index, Sketch: budget.sketch, Log: n.log,
+		Standing: func(name ccn.Name) (s contentstore.Standing) {
+			rules := n.rules.Load()
+			s.Gain, s.Home = rules.Gain(name)
+			s.Pinned = rules.Pinned(name)
+			return s
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), loadPatience)
+	defer cancel()
+	if !store.AwaitLoaded(ctx) {
+		n.log.Warn("the store is still loading; until it has, requests for what it holds are misses")
+	}
+	return store, nil
+}
+
+func (n *Node) volumes() (volumes []contentstore.Volume, err error) {
+	if !n.HasDisk() {
+		return []contentstore.Volume{{Name: "memory", Device: device.Memory{}, Capacity: n.Capacity()}}, nil
+	}
+	for _, disk := range n.fleet.Stores(n.Node) {
+		switch folder, err := device.Lock(disk.Dir); {
+		case err == nil:
+			if total := folder.FileSystemSize(); total > 0 && total < int64(disk.Size) {
+				n.log.Warn("the store is larger than its file system; it will keep what fits, but be home to too much", "volume", disk.Dir, "size", disk.Size.String(), "file_system", humanize.IBytes(uint64(total)))
+			}
+			volumes = append(volumes, contentstore.Volume{Name: disk.Dir, Device: folder, Capacity: int64(disk.Size)})
+		case contentstore.IsDeviceFault(err):
+			volumes = append(volumes, contentstore.Volume{Name: disk.Dir, Device: device.Failed{Err: err}, Capacity: int64(disk.Size)})
+		default:
+			for _, v := range volumes {
+				_ = v.Device.Close()
+			}
+			return nil, err
+		}
+	}
+	return volumes, nil
+}
