@@ -64,7 +64,7 @@ func (f *files) ensure(n int) error {
 	return nil
 }
 
-func (f *files) write(r record, payload []byte, direct bool) error {
+func (f *files) write(r record, payload []byte, sum uint64, direct bool) error {
 	n, _ := r.at.where()
 	if err := f.ensure(n); err != nil {
 		return err
@@ -72,9 +72,9 @@ func (f *files) write(r record, payload []byte, direct bool) error {
 	file, offset := f.of(r.at)
 	defer file.dirty.Store(true)
 	if direct && len(payload) >= leastDirect {
-		return file.WriteDirect(offset, payload, r.trailer(f.secret, payload))
+		return file.WriteDirect(offset, payload, r.trailer(f.secret, sum))
 	}
-	return file.WriteAt(offset, payload, r.trailer(f.secret, payload))
+	return file.WriteAt(offset, payload, r.trailer(f.secret, sum))
 }
 
 // read returns a record's payload, if it is the one expected and is unharmed.

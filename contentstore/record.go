@@ -62,9 +62,9 @@ func parseRecord(b []byte) (record, bool) {
 }
 
 // trailer returns what follows a payload in its record.
-func (r record) trailer(secret uint64, payload []byte) []byte {
-	length := r.at.length() - int64(len(payload))
-	b := le.AppendUint64(le.AppendUint32(r.appendTo(make([]byte, length-labelSize, length)), 0), xxh3.Hash(payload))
+func (r record) trailer(secret, payloadSum uint64) []byte {
+	length := r.at.length() - int64(r.at.size)
+	b := le.AppendUint64(le.AppendUint32(r.appendTo(make([]byte, length-labelSize, length)), 0), payloadSum)
 	return le.AppendUint64(b, xxh3.HashSeed(b[len(b)-(labelSize-8):], secret))
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+
+	"github.com/zeebo/xxh3"
 )
 
 // repair makes the files agree with the index that survey made, within the capacity.
@@ -90,7 +92,7 @@ func (l *loader) packCells() error {
 		} else {
 			l.chunks.at(m.id).at = m.at
 		}
-		if err := l.files.write(m.record, payload, false); err != nil {
+		if err := l.files.write(m.record, payload, xxh3.Hash(payload), false); err != nil {
 			return err
 		}
 	}

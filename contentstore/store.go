@@ -57,6 +57,8 @@ type Config struct {
 	// The memory for heads and small bodies, the index, and the values of what is
 	// not stored.
 	Copies, Index, Sketch int64
+	// Backlog is the memory that chunks may hold while they wait for a slow device.
+	Backlog int64
 
 	Standing func(ccn.Name) Standing
 	Log      *slog.Logger

@@ -51,7 +51,7 @@ func (h *harness) wantLog(text string) {
 
 func config(d device.Device, capacity int64) Config {
 	return Config{
-		Volumes: []Volume{{"a", d, capacity}}, Copies: MiB, PinRoom: capacity / 2,
+		Volumes: []Volume{{"a", d, capacity}}, Copies: MiB, Backlog: 64 * MiB, PinRoom: capacity / 2,
 		Standing: func(name ccn.Name) Standing { return Standing{1, true, strings.HasPrefix(string(name), "/pinned/")} },
 	}
 }

@@ -53,7 +53,7 @@ type chunkRef struct {
 func newVolume(s *Store, c Volume, share float64) *volume {
 	part := func(bytes int64) int64 { return int64(share * float64(bytes)) }
 	v := &volume{
-		Volume: c, store: s, reads: newReads(), queue: queue{wake: make(chan struct{}, 1)},
+		Volume: c, store: s, reads: newReads(), queue: queue{wake: make(chan struct{}, 1), backlog: part(s.config.Backlog)},
 		resident: map[uint32]*Object{}, unwritten: map[uint32]*Object{}, filling: map[uint32]*fill{},
 		rules: policy.Config{
 			Capacity: c.Capacity, Typical: ccn.ChunkSize, PinRoom: part(s.config.PinRoom), LRU: s.config.LRU,
@@ -62,6 +62,7 @@ func newVolume(s *Store, c Volume, share float64) *volume {
 	}
 	v.files.device = c.Device
 	_, v.inRAM = c.Device.(device.Memory)
+	v.queue.timed = !v.inRAM
 	v.clear()
 	return v
 }

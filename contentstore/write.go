@@ -6,16 +6,18 @@ import (
 	"sync"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
 )
 
 const (
-	// A slow device costs hits, not viewers' time. Once the oldest waiting write
-	// is behind, no more join it; when it is overdue, it is dropped and gives up
-	// its memory.
+	// A slow device costs hits, not viewers' time. While the oldest waiting write
+	// is behind, those that wait keep to their backlog. One that is overdue is
+	// dropped in any case.
 	behind    = 250 * time.Millisecond
-	overdue   = time.Second
+	overdue   = 5 * time.Second
 	mostWaits = 16384
 )
 
@@ -27,15 +29,19 @@ type fill struct {
 	id, number uint32
 	bytes      *chunk.Buffer
 	queued     time.Time
+	size       int
+	sum        uint64
 	wanted     bool // It has had a hit. Guarded by the volume's hitsMu.
 }
 
 // queue is the writer's work.
 type queue struct {
-	fills  []*fill
-	heads  []uint32
-	closed bool
-	wake   chan struct{}
+	fills          []*fill
+	heads          []uint32
+	bytes, backlog int64
+	timed          bool // Memory is never behind, however busy the CPU.
+	closed         bool
+	wake           chan struct{}
 }
 
 func (q *queue) signal() {
@@ -46,14 +52,17 @@ func (q *queue) signal() {
 }
 
 func (q *queue) lagging(by time.Duration) bool {
-	return len(q.fills) > 0 && time.Since(q.fills[0].queued) > by
+	return q.timed && len(q.fills) > 0 && time.Since(q.fills[0].queued) > by
 }
 
-func (q *queue) accepts() bool { return !q.closed && len(q.fills) < mostWaits && !q.lagging(behind) }
+func (q *queue) accepts() bool { return !q.closed && len(q.fills) < mostWaits && !q.swamped() }
+
+func (q *queue) swamped() bool { return q.bytes > q.backlog && q.lagging(behind) }
 
 func (q *queue) nextFill() (f *fill) {
 	if len(q.fills) > 0 {
 		f, q.fills[0], q.fills = q.fills[0], nil, q.fills[1:]
+		q.bytes -= int64(f.size)
 	}
 	return f
 }
@@ -61,6 +70,10 @@ func (q *queue) nextFill() (f *fill) {
 // filled is called when a chunk has arrived, or has failed to.
 func (v *volume) filled(f *fill) {
 	size, complete := f.bytes.Progress()
+	if view, ok := f.bytes.Pin(); ok { // Now, while its bytes are in the CPU's cache.
+		f.size, f.sum = size, xxh3.Hash(view.Bytes[:size])
+		f.bytes.Unpin()
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if complete && v.filling[f.id] == f && f.object.Head.Length == ccn.UnknownLength {
@@ -76,6 +89,7 @@ func (v *volume) filled(f *fill) {
 		v.skip(f)
 	default:
 		f.queued, v.queue.fills = time.Now(), append(v.queue.fills, f)
+		v.queue.bytes += int64(size)
 		v.queue.signal()
 	}
 }
@@ -89,7 +103,7 @@ func (v *volume) skip(f *fill) {
 }
 
 func (v *volume) dropOverdueWrites() {
-	for v.queue.lagging(overdue) && !v.queue.closed {
+	for (v.queue.swamped() || v.queue.lagging(overdue)) && !v.queue.closed {
 		v.skip(v.queue.nextFill())
 	}
 }
@@ -212,7 +226,7 @@ func (v *volume) writeNextChunk() {
 		v.hitsMu.Lock()
 		direct := !f.wanted && !v.inRAM // One that is in demand would be read back at once.
 		v.hitsMu.Unlock()
-		at, err = v.put(record{objectID: f.object.objectID, number: f.number}, f.bytes, direct)
+		at, err = v.put(record{objectID: f.object.objectID, number: f.number}, f.bytes, f.sum, direct)
 	}
 	v.mu.Lock()
 	if err != nil || v.filling[f.id] != f {
@@ -237,7 +251,8 @@ func (v *volume) writeHead(id uint32) {
 	if o == nil {
 		return
 	}
-	at, err := v.put(record{objectID: o.objectID, number: headNumber}, chunk.Bytes(encodeHead(o.Name, o.Head, time.Now())), false)
+	payload := encodeHead(o.Name, o.Head, time.Now())
+	at, err := v.put(record{objectID: o.objectID, number: headNumber}, chunk.Bytes(payload), xxh3.Hash(payload), false)
 	v.mu.Lock()
 	if current := v.unwritten[id] == o; err != nil || !current {
 		if v.doom(doomed{at: at}); current {
@@ -262,7 +277,7 @@ func (v *volume) writeHead(id uint32) {
 }
 
 // put writes a record. Even when it fails, the caller owns the place.
-func (v *volume) put(r record, payload chunk.Source, direct bool) (at place, err error) {
+func (v *volume) put(r record, payload chunk.Source, sum uint64, direct bool) (at place, err error) {
 	size, _ := payload.Progress()
 	if r.at, err = v.allocate(size); err != nil {
 		return place{}, err
@@ -272,7 +287,7 @@ func (v *volume) put(r record, payload chunk.Source, direct bool) (at place, err
 		return r.at, chunk.ErrTaken
 	}
 	defer payload.Unpin()
-	if err := v.files.write(r, view.Bytes[:size], direct); err != nil {
+	if err := v.files.write(r, view.Bytes[:size], sum, direct); err != nil {
 		v.writeFailed(err)
 		return r.at, err
 	}

@@ -110,10 +110,13 @@ func freeAddresses(t *testing.T, n int) (addresses []string) {
 }
 
 // A site is a node's addresses, as viewers.
-type site struct{ players, admin *testnet.Viewer }
+type site struct {
+	players, admin *testnet.Viewer
+	*process
+}
 
 func siteAt(t *testing.T, players, admin string) site {
-	return site{testnet.NewViewer(t, "http://"+players), testnet.NewViewer(t, "http://"+admin)}
+	return site{testnet.NewViewer(t, "http://"+players), testnet.NewViewer(t, "http://"+admin), nil}
 }
 
 func (s site) awaitReady(t *testing.T) {
@@ -146,7 +149,7 @@ services: [{name: vod, origins: [%s]}]
 nodes:
   - {name: pop, roles: [pop, tracker], http: %s, admin: %s, peer: %s}
   - {name: core, roles: [core], admin: %s, peer: %s, disk: 1GiB}
-  - {name: edge, roles: [edge], http: %s, admin: %s, clients: [127.0.0.0/8]}
+  - {name: edge, roles: [edge], http: %s, admin: %s, clients: [127.0.0.0/8], ram: 64MiB}
 links: [{between: [pop, core]}, {between: [core, edge], transport: tls}]
 `, origin, a[0], a[1], a[2], a[3], a[4], a[5], a[6])
 	if err := os.WriteFile(filepath.Join(dir, "fleet.yaml"), []byte(text), 0o600); err != nil {
@@ -155,10 +158,10 @@ links: [{between: [pop, core]}, {between: [core, edge], transport: tls}]
 	if _, stderr, err := run(dir, "init", "fleet.yaml"); err != nil {
 		t.Fatal(stderr)
 	}
-	for _, name := range []string{"edge", "core", "pop"} {
-		start(t, dir, "serve", "fleet.yaml", "--node", name)
-	}
 	tracker, edge = siteAt(t, a[0], a[1]), siteAt(t, a[5], a[6])
+	for _, name := range []string{"pop", "core", "edge"} {
+		edge.process = start(t, dir, "serve", "fleet.yaml", "--node", name)
+	}
 	for _, s := range []site{tracker, siteAt(t, "", a[3]), edge} {
 		s.awaitReady(t)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/vipeer-cdn/vipeer/contentstore"
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/internal/chunk"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 )
 
@@ -26,7 +27,7 @@ type budget struct {
 
 func budgetOf(n *fleet.Node) budget {
 	ram := int64(n.RAM)
-	b := budget{files: ram, copies: ram/16 + 1<<20, buffers: ram/16 + 14<<20, index: ram / 16, sketch: ram / 64}
+	b := budget{files: ram, copies: ram/16 + 1<<20, buffers: ram/16 + 12<<20, index: ram / 16, sketch: ram / 64}
 	if n.HasDisk() {
 		b = budget{copies: ram/8 + 1<<20, buffers: ram/4 + 14<<20, index: ram * 5 / 8, sketch: ram / 16}
 	}
@@ -56,7 +57,7 @@ func KeepWithinMemory(f *fleet.Fleet, names []string) (stop func()) {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}
-	const program = 20 << 20 // Its code, which the collector does not count, and a margin.
+	const program = 24 << 20 // Its code, which the collector does not count, and a margin.
 	allowed := int64(-program)
 	for _, name := range names {
 		b := budgetOf(f.Node(name))
@@ -75,7 +76,7 @@ func KeepWithinMemory(f *fleet.Fleet, names []string) (stop func()) {
 			}
 			metrics.Read(samples)
 			inUse := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64() + samples[2].Value.Uint64())
-			if next := max(allowed, inUse+inUse/8+8<<20); next != limit {
+			if next := max(allowed-chunk.OffHeap(), inUse+inUse/8+8<<20); next != limit {
 				limit = next
 				debug.SetMemoryLimit(limit)
 			}

@@ -141,6 +141,8 @@ func TestRequestsPastALimitAreRefusedClearly(t *testing.T) {
 		"GET /" + strings.Repeat("a", 9000) + " HTTP/1.1\r\nHost: x\r\n\r\n":          414,
 		"GET / HTTP/1.1\r\nHost: x\r\nX: " + strings.Repeat("a", 50_000) + "\r\n\r\n": 431,
 		"POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 2000000\r\n\r\n":               413,
+		"GET / HTTP/1.1\r\n\r\n": 400,
+		"GET / HTTP/1.1\r\nHost: x\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n": 400,
 		"nonsense\r\n\r\n": 400,
 	} {
 		v.Raw(request).Finish().Want(status, nil)

@@ -24,7 +24,7 @@ func (n *Node) openStore(budget budget) (*contentstore.Store, error) {
 	}
 	store, err := contentstore.Open(contentstore.Config{
 		Volumes: volumes, LRU: n.Eviction == fleet.LRU, PinRoom: cmp.Or(int64(n.PinRoom), n.Capacity()/2),
-		Copies: budget.copies, Index: budget.index, Sketch: budget.sketch, Log: n.log,
+		Copies: budget.copies, Index: budget.index, Sketch: budget.sketch, Backlog: budget.buffers / 2, Log: n.log,
 		Standing: func(name ccn.Name) (s contentstore.Standing) {
 			rules := n.rules.Load()
 			s.Gain, s.Home = rules.Gain(name)

@@ -11,11 +11,14 @@ const (
 	largestClass  = 20
 )
 
-var classes [largestClass + 1]sync.Pool
+var classes [largestClass]sync.Pool
 
 func class(size int) int { return max(smallestClass, bits.Len(uint(max(size, 1)-1))) }
 
 func allocate(size int) *[]byte {
+	if class(size) == largestClass {
+		return takeBlock()
+	}
 	if memory, ok := classes[class(size)].Get().(*[]byte); ok {
 		return memory
 	}
@@ -23,7 +26,13 @@ func allocate(size int) *[]byte {
 	return &memory
 }
 
-func recycle(memory *[]byte) { classes[class(len(*memory))].Put(memory) }
+func recycle(memory *[]byte) {
+	if c := class(len(*memory)); c < largestClass {
+		classes[c].Put(memory)
+	} else {
+		returnBlock(memory)
+	}
+}
 
 // Borrow lends scratch memory of at least size bytes, up to ChunkSize. The
 // caller gives it back with the function.

@@ -13,8 +13,8 @@ import (
 
 // An http1 is the Responder of an HTTP/1.1 connection.
 //
-// fasthttp reads the requests, but responses are written here. That way the
-// stored header goes out as it is, in the same system call as the body, and no
+// Responses are written here and not by fasthttp. That way the stored header
+// goes out as it is, in the same system call as the body, and no
 // chunk is pinned while the socket is full.
 type http1 struct {
 	socket *socket.Conn

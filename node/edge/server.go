@@ -3,11 +3,8 @@ package edge
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -15,26 +12,16 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/valyala/fasthttp"
 
-	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/node/edge/socket"
 )
 
-const (
-	// MaxRequestHeader limits the request line and the fields together.
-	MaxRequestHeader = 16 << 10
-	// MaxConnections limits players' connections, unless descriptors run out sooner.
-	MaxConnections = 100_000
+// MaxConnections limits players' connections, unless descriptors run out sooner.
+const MaxConnections = 100_000
 
-	requestTimeout = 30 * time.Second // From a request's first byte to its last.
-	idleTimeout    = 2 * time.Minute  // Between requests.
-)
-
-// A Server serves an Edge over HTTP/1.1.
+// A Server accepts players' connections for an Edge.
 type Server struct {
 	edge     *Edge
-	http     *fasthttp.Server
 	listener *socket.Listener
 	limit    int
 	draining atomic.Bool
@@ -42,18 +29,8 @@ type Server struct {
 	mu    sync.Mutex
 	conns map[*conn]struct{}
 
-	handlers sync.WaitGroup // One for each open connection.
-	stop     chan struct{}
-	workers  sync.WaitGroup
-}
-
-// A conn is a socket as fasthttp sees it.
-type conn struct {
-	*socket.Conn
-	idle     bool // Between requests.
-	server   *Server
-	response http1
-	exchange Exchange
+	stop    chan struct{}
+	workers sync.WaitGroup
 }
 
 // Serve starts serving on a listener, which the Server will close.
@@ -63,19 +40,10 @@ func Serve(e *Edge, tcp *net.TCPListener) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{edge: e, listener: listener, limit: connectionLimit(), conns: map[*conn]struct{}{}, stop: make(chan struct{})}
-	s.http = &fasthttp.Server{
-		Handler: s.handle, ErrorHandler: s.malformed, ExpectHandler: expect, Logger: silence{},
-		ReadBufferSize: MaxRequestHeader, WriteBufferSize: 256, MaxRequestBodySize: ccn.MaxPassBody,
-		Concurrency: 2 * MaxConnections, LazyRequestTime: true,
-		DisablePreParseMultipartForm: true, DisableHeaderNamesNormalizing: true,
-		NoDefaultServerHeader: true, NoDefaultDate: true, NoDefaultContentType: true,
-	}
-	promauto.With(e.Metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: "vipeer_connections", Help: "Players' open connections."}, func() float64 {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return float64(len(s.conns))
-	})
-	s.workers.Go(func() { _ = s.http.Serve(acceptor{s}) })
+	promauto.With(e.Metrics).NewGaugeFunc(
+		prometheus.GaugeOpts{Name: "vipeer_connections", Help: "Players' open connections."},
+		func() float64 { return float64(s.open()) })
+	s.workers.Go(s.accept)
 	s.workers.Go(s.sweep)
 	return s, nil
 }
@@ -89,111 +57,34 @@ func connectionLimit() int {
 	return int(min(MaxConnections, files.Cur-files.Cur/4))
 }
 
-type silence struct{}
-
-func (silence) Printf(string, ...any) {}
-
-func (s *Server) handle(ctx *fasthttp.RequestCtx) {
-	c, h := ctx.Conn().(*conn), &ctx.Request.Header
-	x := &c.exchange
-	x.Method, x.Target, x.Host = view(h.Method()), view(h.RequestURI()), view(h.Host())
-	x.Header, x.Body = ccn.Header(view(h.RawHeaders())), ctx.Request.Body()
-	c.response.reset(!h.IsHTTP11(), x.Method == http.MethodHead, h.ConnectionClose() || s.draining.Load())
-	c.Allow(0)
-	defer func() {
-		if fault := recover(); fault != nil {
-			s.edge.Log.Error("a bug broke a response", "panic", fmt.Sprint(fault), "stack", string(debug.Stack()))
-			c.response.Abort()
-		}
-		c.Allow(idleTimeout)
-		if c.idle = true; c.response.closing {
-			ctx.SetConnectionClose()
-		}
-	}()
-	s.edge.Serve(x)
-}
-
-func (s *Server) malformed(ctx *fasthttp.RequestCtx, err error) {
-	status, message := http.StatusBadRequest, "this is no valid HTTP request"
-	if _, tooLong := errors.AsType[*fasthttp.ErrSmallBuffer](err); tooLong {
-		status, message = http.StatusRequestHeaderFieldsTooLarge, "the request line and header are longer than 16 KiB"
-	} else if errors.Is(err, fasthttp.ErrBodyTooLarge) {
-		status, message = http.StatusRequestEntityTooLarge, "the request body is larger than 1 MiB"
-	}
-	s.edge.metrics.requests[refused].Inc()
-	ctx.Conn().(*conn).turnAway(status, message)
-}
-
-// turnAway refuses a request that has not been read in full. Closing a socket
-// with unread bytes resets it, which could lose the message, so they are read.
-func (c *conn) turnAway(status int, message string) {
-	c.response.reset(false, false, true)
-	Refuse(&c.response, status, message, nil)
-	c.CloseWrite()
-	c.Allow(time.Second)
-	_, _ = io.CopyN(io.Discard, c.Conn, 16<<20)
-}
-
-func expect(ctx *fasthttp.RequestCtx) int {
-	c := ctx.Conn().(*conn)
-	if ctx.Request.Header.ContentLength() <= ccn.MaxPassBody {
-		_, _ = c.Conn.Write([]byte("HTTP/1.1 100 Continue\r\n\r\n"))
-		c.Allow(requestTimeout)
-	}
-	return http.StatusContinue
-}
-
-// Read is how fasthttp gets requests.
-func (c *conn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if c.idle && n > 0 {
-		c.idle = false
-		c.Allow(requestTimeout)
-	}
-	return n, err
-}
-
-// Write drops the empty response that fasthttp adds after each of ours.
-func (c *conn) Write(p []byte) (int, error) { return len(p), nil }
-
-// Close is called by fasthttp, perhaps twice during a shutdown.
-func (c *conn) Close() error {
-	s := c.server
+func (s *Server) open() int {
 	s.mu.Lock()
-	if _, open := s.conns[c]; open {
-		delete(s.conns, c)
-		s.handlers.Done()
-	}
-	s.mu.Unlock()
-	return c.Conn.Close()
+	defer s.mu.Unlock()
+	return len(s.conns)
 }
 
-// An acceptor is the listener as fasthttp sees it.
-type acceptor struct{ *Server }
-
-func (a acceptor) Addr() net.Addr { return a.listener.Addr() }
-func (a acceptor) Close() error   { return a.listener.Close() }
-
-func (a acceptor) Accept() (net.Conn, error) {
+func (s *Server) accept() {
 	for {
-		tcp, err := a.listener.Accept()
+		tcp, err := s.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
-			return nil, io.EOF
+			return
 		} else if err != nil {
-			time.Sleep(50 * time.Millisecond) // Out of descriptors; fasthttp would stop for good.
+			time.Sleep(50 * time.Millisecond) // Out of descriptors.
 			continue
 		}
-		c := &conn{server: a.Server, Conn: tcp}
-		c.response.socket, c.exchange.Responder = tcp, &c.response
-		c.exchange.Viewer = tcp.Remote()
-		c.Allow(requestTimeout)
-		if a.track(c) {
-			return c, nil
+		c := newConn(s, tcp)
+		if !s.track(c) {
+			c.refuse(http.StatusServiceUnavailable, "this node has all the connections that it can take")
+			_ = c.Close()
+			continue
 		}
-		a.edge.metrics.requests[refused].Inc()
-		c.response.reset(false, false, true)
-		Refuse(&c.response, http.StatusServiceUnavailable, "this node has all the connections that it can take", nil)
-		_ = tcp.Close()
+		s.workers.Go(func() {
+			c.serve()
+			_ = c.Close()
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			delete(s.conns, c)
+		})
 	}
 }
 
@@ -204,7 +95,6 @@ func (s *Server) track(c *conn) bool {
 		return false
 	}
 	s.conns[c] = struct{}{}
-	s.handlers.Add(1)
 	return true
 }
 
@@ -217,23 +107,36 @@ func (s *Server) sweep() {
 			return
 		case <-ticker.C:
 			s.listener.Tick()
-			s.cutWhere((*socket.Conn).Overdue)
+			s.closeWhere((*conn).Overdue)
 		}
 	}
 }
 
-func (s *Server) cutWhere(condemned func(*socket.Conn) bool) {
-	var cut []*conn
+// closeWhere resets those that are not idle, so that no response can seem complete.
+func (s *Server) closeWhere(condemned func(*conn) bool) {
+	var all []*conn
 	s.mu.Lock()
 	for c := range s.conns {
-		if condemned(c.Conn) {
-			cut = append(cut, c)
+		if condemned(c) {
+			all = append(all, c)
 		}
 	}
 	s.mu.Unlock()
-	for _, c := range cut {
-		c.ResetOnClose() // So that no response can seem complete.
-		_ = c.Conn.Close()
+	for _, c := range all {
+		if !c.idle.Swap(false) {
+			c.ResetOnClose()
+		}
+		_ = c.Close()
+	}
+}
+
+func (s *Server) closeIdle() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.conns {
+		if c.idle.Swap(false) {
+			_ = c.Close()
+		}
 	}
 }
 
@@ -244,16 +147,17 @@ func (s *Server) Shutdown(ctx context.Context) {
 	s.draining.Store(true)
 	s.mu.Unlock()
 	_ = s.listener.Close()
-	if _ = s.http.ShutdownWithContext(ctx); ctx.Err() != nil {
-		s.cutWhere(func(*socket.Conn) bool { return true })
+	for s.open() > 0 && ctx.Err() == nil {
+		time.Sleep(20 * time.Millisecond) // Lets a request that is on its way arrive.
+		s.closeIdle()
 	}
+	s.closeWhere(func(*conn) bool { return true })
 	close(s.stop)
-	s.workers.Wait()
 }
 
-// Wait returns once no handler runs. A handler that waits for a chunk ends when
-// the faces and the PoP are closed.
+// Wait returns once no response is being made. One that waits for a chunk ends
+// when the faces and the PoP are closed.
 func (s *Server) Wait() {
-	s.handlers.Wait()
+	s.workers.Wait()
 	s.listener.Release()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -148,7 +149,7 @@ func (f *Face) detach(s session, cause error) {
 		return
 	}
 	f.set.config.Changed()
-	if _, closed := errors.AsType[*quic.ApplicationError](cause); closed || errors.Is(cause, yamux.ErrRemoteGoAway) {
+	if _, closed := errors.AsType[*quic.ApplicationError](cause); closed || errors.Is(cause, yamux.ErrRemoteGoAway) || errors.Is(cause, io.EOF) {
 		f.set.config.Log.Info("face down", "neighbour", f.Name, "error", "the neighbour closed the link")
 	} else {
 		f.set.config.Log.Warn("face down", "neighbour", f.Name, "error", cause)

@@ -54,18 +54,23 @@ func (c *Conn) notify(events uint32) {
 	}
 }
 
+// AwaitReadable waits, without a buffer, until Read is unlikely to.
+func (c *Conn) AwaitReadable() {
+	if !c.more && !c.hungUp.Load() {
+		<-c.readable
+		c.more = true
+	}
+}
+
 // Read implements net.Conn. However a viewer goes away, the error is io.EOF.
 func (c *Conn) Read(p []byte) (int, error) {
 	for len(p) > 0 {
-		// A read that does not fill p has emptied the socket (see epoll(7)).
-		if !c.more && !c.hungUp.Load() {
-			<-c.readable
-		}
-		if !c.use() {
+		if c.AwaitReadable(); !c.use() {
 			return 0, net.ErrClosed
 		}
 		n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(c.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0)
 		c.inUse.RUnlock()
+		// A read that does not fill p has emptied the socket (see epoll(7)).
 		switch c.more = errno == unix.EINTR || int(n) == len(p); {
 		case errno == unix.EINTR || errno == unix.EAGAIN:
 		case errno != 0 || n == 0:

@@ -38,6 +38,9 @@ func (l *Listener) Close() error { return l.tcp.Close() }
 // Release frees the listener, once its connections are closed.
 func (l *Listener) Release() { _ = l.Close() }
 
+// AwaitReadable leaves the waiting to Read.
+func (c *Conn) AwaitReadable() {}
+
 // Read implements net.Conn.
 func (c *Conn) Read(p []byte) (int, error) { return c.tcp.Read(p) }
 

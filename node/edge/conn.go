@@ -1,0 +1,139 @@
+package edge
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/node/edge/socket"
+)
+
+const (
+	// MaxRequestHeader limits the request line and the fields together.
+	MaxRequestHeader = 16 << 10
+
+	requestTimeout = 30 * time.Second // From a request's first byte to its last.
+	idleTimeout    = 2 * time.Minute  // Between requests.
+)
+
+// A conn is an HTTP/1.1 connection. fasthttp parses its requests. The loop around
+// that is ours, because fasthttp's keeps a read buffer for as long as a connection
+// lives or else allocates for each request, and most connections are idle or slow.
+type conn struct {
+	*socket.Conn
+	server   *Server
+	idle     atomic.Bool   // Whoever clears it decides whether another request is served.
+	reader   *bufio.Reader // Only while a request is read, or more are waiting in it.
+	response http1
+	exchange Exchange
+}
+
+var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, MaxRequestHeader) }}
+
+func newConn(s *Server, tcp *socket.Conn) *conn {
+	c := &conn{Conn: tcp, server: s}
+	c.response.socket, c.exchange.Responder, c.exchange.Viewer = tcp, &c.response, tcp.Remote()
+	return c
+}
+
+func (c *conn) serve() {
+	defer func() {
+		if fault := recover(); fault != nil {
+			c.server.edge.Log.Error("a bug broke a response", "panic", fmt.Sprint(fault), "stack", string(debug.Stack()))
+			c.ResetOnClose()
+		}
+	}()
+	for patience := requestTimeout; c.awaitRequest(patience) && c.serveRequest(); {
+		patience = idleTimeout
+	}
+}
+
+// awaitRequest reports whether a request has begun.
+func (c *conn) awaitRequest(patience time.Duration) bool {
+	if c.reader != nil {
+		return true
+	}
+	c.Allow(patience)
+	c.idle.Store(true)
+	c.AwaitReadable()
+	c.reader = readers.Get().(*bufio.Reader)
+	c.reader.Reset(c.Conn)
+	_, err := c.reader.Peek(1)
+	return c.idle.Swap(false) && err == nil
+}
+
+// serveRequest reports whether the connection can take another.
+func (c *conn) serveRequest() bool {
+	request := fasthttp.AcquireRequest()
+	defer fasthttp.ReleaseRequest(request)
+	if err := c.read(request); err != nil {
+		c.turnAway(err)
+		return false
+	}
+	h, x := &request.Header, &c.exchange
+	x.Method, x.Target, x.Host = view(h.Method()), view(h.RequestURI()), view(h.Host())
+	x.Header, x.Body = ccn.Header(view(h.RawHeaders())), request.Body()
+	c.response.reset(!h.IsHTTP11(), x.Method == http.MethodHead, h.ConnectionClose() || c.server.draining.Load())
+	c.Allow(0)
+	c.server.edge.Serve(x)
+	return !c.response.closing
+}
+
+func (c *conn) read(request *fasthttp.Request) error {
+	c.Allow(requestTimeout)
+	request.Header.DisableNormalizing()
+	if err := request.Header.Read(c.reader); err != nil {
+		return err
+	}
+	if length := request.Header.ContentLength(); length > 0 || length == chunked {
+		if strings.EqualFold(ccn.Header(view(request.Header.RawHeaders())).Get("Expect"), "100-continue") && length <= ccn.MaxPassBody {
+			_, _ = io.WriteString(c.Conn, "HTTP/1.1 100 Continue\r\n\r\n")
+			c.Allow(requestTimeout)
+		}
+		if err := request.ContinueReadBody(c.reader, ccn.MaxPassBody, false); err != nil {
+			return err
+		}
+	}
+	if c.reader.Buffered() == 0 {
+		c.reader.Reset(nil)
+		readers.Put(c.reader)
+		c.reader = nil
+	}
+	return nil
+}
+
+// chunked is the length that fasthttp gives a body in chunks.
+const chunked = -1
+
+// turnAway refuses a request that cannot be read. Closing a socket with unread
+// bytes resets it, which could lose the message, so they are read.
+func (c *conn) turnAway(err error) {
+	status, message := http.StatusBadRequest, "this is no valid HTTP request"
+	if _, tooLong := errors.AsType[*fasthttp.ErrSmallBuffer](err); tooLong {
+		status, message = http.StatusRequestHeaderFieldsTooLarge, "the request line and header are longer than 16 KiB"
+	} else if errors.Is(err, fasthttp.ErrBodyTooLarge) {
+		status, message = http.StatusRequestEntityTooLarge, "the request body is larger than 1 MiB"
+	} else if errors.Is(err, io.EOF) {
+		return
+	}
+	c.refuse(status, message)
+	c.CloseWrite()
+	c.Allow(time.Second)
+	_, _ = io.CopyN(io.Discard, c.Conn, 16<<20)
+}
+
+func (c *conn) refuse(status int, message string) {
+	c.server.edge.metrics.requests[refused].Inc()
+	c.response.reset(false, false, true)
+	Refuse(&c.response, status, message, nil)
+}
