@@ -99,6 +99,9 @@ func (f *files) readCached(r record) (payload []byte, cached bool, err error) {
 func (f *files) verify(r record) error {
 	scratch, giveBack := chunk.Borrow(int(min(r.at.length(), 256<<10)))
 	defer giveBack()
+	if file, offset := f.of(r.at); r.at.length() > int64(len(scratch)) {
+		file.Prefetch(offset, r.at.length())
+	}
 	sum := xxh3.New()
 	var part []byte
 	for done := int64(0); done < r.at.length(); done += int64(len(part)) {

@@ -229,3 +229,4 @@ func (f *simFile) ReadCached([]byte, int64) bool               { return false }
 func (f *simFile) Cached(int64, int64) bool                    { return false }
 func (f *simFile) Descriptor() int                             { return -1 }
 func (f *simFile) Close() error                                { return nil }
+func (f *simFile) Prefetch(int64, int64)                       {}

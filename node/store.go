@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"runtime/debug"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -39,6 +40,9 @@ func (n *Node) openStore(budget budget) (*contentstore.Store, error) {
 	defer cancel()
 	if !store.AwaitLoaded(ctx) {
 		n.log.Warn("the store is still loading; until it has, requests for what it holds are misses")
+	}
+	if n.HasDisk() {
+		debug.FreeOSMemory() // Loading leaves a lot behind.
 	}
 	return store, nil
 }

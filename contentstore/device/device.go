@@ -29,6 +29,8 @@ type File interface {
 	ReadCached(p []byte, offset int64) bool
 	// Cached reports whether a range of up to 2 MiB is in the page cache.
 	Cached(offset, length int64) bool
+	// Prefetch starts to read a range into the page cache. Nothing else reads ahead.
+	Prefetch(offset, length int64)
 	// WriteAt writes the parts one after another.
 	WriteAt(offset int64, parts ...[]byte) error
 	// WriteDirect is WriteAt past the page cache, where that can be done. The

@@ -14,7 +14,11 @@ type file struct {
 	system
 }
 
-func newFile(f *os.File) *file { return &file{File: f, fd: int(f.Fd())} }
+func newFile(f *os.File) *file {
+	opened := &file{File: f, fd: int(f.Fd())}
+	opened.prepare()
+	return opened
+}
 
 func (f *file) Descriptor() int { return f.fd }
 

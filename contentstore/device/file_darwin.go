@@ -19,6 +19,10 @@ func createInMemory(name string) (*os.File, error) {
 	return f, os.Remove(f.Name())
 }
 
+func (f *file) prepare() {}
+
+func (f *file) Prefetch(int64, int64) {}
+
 func (f *file) ReadCached([]byte, int64) bool { return false }
 
 func (f *file) WriteAt(offset int64, parts ...[]byte) error { return f.writeRest(offset, parts, 0) }

@@ -26,6 +26,14 @@ func createInMemory(name string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), name), nil
 }
 
+// prepare turns off read-ahead, which would fill the page cache with the holes
+// between records.
+func (f *file) prepare() { _ = unix.Fadvise(f.fd, 0, 0, unix.FADV_RANDOM) }
+
+func (f *file) Prefetch(offset, length int64) {
+	_ = unix.Fadvise(f.fd, offset, length, unix.FADV_WILLNEED)
+}
+
 func (f *file) ReadCached(p []byte, offset int64) bool {
 	n, err := unix.Preadv2(f.fd, [][]byte{p}, offset, unix.RWF_NOWAIT)
 	return err == nil && n == len(p)

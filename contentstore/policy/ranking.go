@@ -19,11 +19,21 @@ type item struct {
 
 func (r *ranking) push(id ID, value float32, size uint32) {
 	if missing := int(id) + 1 - len(r.items); missing > 0 {
-		r.items = append(r.items, make([]item, missing)...)
+		r.items = grow(r.items, missing)
 	}
 	r.items[id] = item{value, size, uint32(len(r.heap))}
-	r.heap = append(r.heap, id)
+	r.heap = grow(r.heap, 1)
+	r.heap[len(r.heap)-1] = id
 	r.settle(id)
+}
+
+// grow lengthens a slice, and leaves a sixteenth to spare where append would
+// leave a quarter.
+func grow[T any](s []T, n int) []T {
+	if len(s)+n <= cap(s) {
+		return s[:len(s)+n]
+	}
+	return append(make([]T, 0, len(s)+n+len(s)/16+64), s...)[:len(s)+n]
 }
 
 func (r *ranking) remove(id ID) {
