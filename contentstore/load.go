@@ -181,8 +181,8 @@ func (l *loader) adopt(e entry) {
 		if !h.at.written() || l.prefers(e.record, h.at) {
 			h.at, h.superseded = e.at, e.value == 1
 		}
-	} else if id, c := l.chunk(head, e.number); c == nil {
-		id = l.chunks.claim()
+	} else if _, c := l.chunk(head, e.number); c == nil {
+		id := l.chunks.claim()
 		l.linkChunk(id, head, e.number)
 		l.chunks.at(id).at = e.at
 		l.policy.Restore(id, e.value, cost(int(e.at.size)))

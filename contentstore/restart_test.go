@@ -105,11 +105,11 @@ func TestAnInspectionFindsADamagedChunkAndChangesNothing(t *testing.T) {
 	defer i.Close()
 	var bad []string
 	for l := range i.All() {
-		for number := range i.Verify(l) {
-			bad = append(bad, fmt.Sprint(l.Name, " ", number))
+		for number, err := range i.Verify(l) {
+			bad = append(bad, fmt.Sprint(l.Name, " ", number, IsGone(err)))
 		}
 	}
-	if _, err := os.Stat(filepath.Join(dir, indexFile)); err == nil || fmt.Sprint(bad) != "[/v/a 1]" || i.Bytes != 2*MiB+10 || i.Index != "missing" {
+	if _, err := os.Stat(filepath.Join(dir, indexFile)); err == nil || fmt.Sprint(bad) != "[/v/a 1 false]" || i.Bytes != 2*MiB+10 || i.Index != "missing" {
 		t.Errorf("damaged: %v in %+v", bad, i)
 	}
 }
