@@ -3,11 +3,6 @@ package contentstore
 import "github.com/dgraph-io/ristretto/v2"
 
 const (
-	// A chunk in a cell is always sent from RAM. One in a slot is too, up to
-	// largestCopy, once it has had hotHits: beyond that size sendfile is cheaper,
-	// and for a few hits the copy is not worth making.
-	largestCopy = 64 << 10
-	hotHits     = 8
 	// objectOverhead is about what an Object and its head take besides their text.
 	objectOverhead = 400
 )
@@ -33,7 +28,7 @@ func newCopies(budget int64) (*copies, error) {
 // offer asks for a resident Object to stay. No volume may be locked.
 func (c *copies) offer(o *Object) {
 	cost := objectOverhead + int64(len(o.Name)+len(o.Head.Header)+len(o.Head.Variant))
-	if last := (place{size: uint32(max(o.Head.ChunkLength(o.lastChunk()), 0))}); last.inCell() || o.last.Load() != nil {
+	if last := (place{size: uint32(max(o.Head.ChunkLength(o.lastChunk()), 0))}); last.inCell() {
 		cost += last.length()
 	}
 	c.touch(o)

@@ -12,9 +12,8 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
 )
 
-// leastDirect is the size from which a chunk is written past the page cache.
-// That saves the kernel clearing and filling a page for each one of a chunk that
-// may never be read. Smaller writes gain more from being gathered.
+// leastDirect is the smallest chunk that is written past the page cache. Smaller
+// writes gain more from being gathered there.
 const leastDirect = 256 << 10
 
 // files reads and writes the records of one volume.
@@ -71,7 +70,7 @@ func (f *files) write(r record, payload []byte, sum uint64, direct bool) error {
 	}
 	file, offset := f.of(r.at)
 	defer file.dirty.Store(true)
-	if direct && len(payload) >= leastDirect {
+	if direct {
 		return file.WriteDirect(offset, payload, r.trailer(f.secret, sum))
 	}
 	return file.WriteAt(offset, payload, r.trailer(f.secret, sum))

@@ -21,7 +21,6 @@ type Object struct {
 	id     uint32
 	objectID
 	last atomic.Pointer[[]byte] // A copy of the last chunk, if that is small.
-	hits atomic.Uint32          // On the last chunk, while it has no copy.
 }
 
 func (o *Object) lastChunk() int64 { return ccn.Chunks(o.Head.Length) - 1 }
@@ -110,10 +109,6 @@ func (o *Object) Open(number int64, c *Chunk) chunk.Source {
 	switch {
 	case at.inCell():
 		c.bytes, ok = o.copyLast(r)
-	case at.size <= largestCopy && o.hits.Add(1) == hotHits:
-		if c.bytes, ok = o.copyLast(r); ok {
-			v.recost(o)
-		}
 	case !v.inRAM && !v.trusts(checked):
 		ok = checked != 0 && v.stillCached(at) && o.judge(r, nil) || o.judge(r, v.verify(r))
 	}
@@ -135,21 +130,6 @@ func (o *Object) copyLast(r record) ([]byte, bool) {
 	}
 	o.last.Store(&bytes)
 	return bytes, true
-}
-
-// recost replaces a resident Object that has grown by a twin, as ristretto takes
-// a new cost only with a new value.
-func (v *volume) recost(o *Object) {
-	twin := o.withHead(o.Head)
-	v.mu.Lock()
-	resident := v.resident[o.id] == o
-	if resident {
-		v.resident[o.id] = twin
-	}
-	v.mu.Unlock()
-	if resident {
-		v.store.copies.offer(twin)
-	}
 }
 
 func (v *volume) stillCached(at place) bool {

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/time/rate"
 
 	"github.com/vipeer-cdn/vipeer/contentstore/device"
 	"github.com/vipeer-cdn/vipeer/contentstore/policy"
@@ -21,9 +22,10 @@ type volume struct {
 	rules  policy.Config
 	counts counts
 	// ready is set once it has loaded. Until then it belongs to the writer alone.
-	ready  atomic.Bool
-	health health
-	reads  reads
+	ready     atomic.Bool
+	health    health
+	reads     reads
+	cacheable *rate.Limiter
 
 	mu sync.RWMutex
 	index
@@ -53,7 +55,8 @@ type chunkRef struct {
 func newVolume(s *Store, c Volume, share float64) *volume {
 	part := func(bytes int64) int64 { return int64(share * float64(bytes)) }
 	v := &volume{
-		Volume: c, store: s, reads: newReads(), queue: queue{wake: make(chan struct{}, 1), backlog: part(s.config.Backlog)},
+		Volume: c, store: s, reads: newReads(), cacheable: rate.NewLimiter(floodRate, floodBurst),
+		queue:    queue{wake: make(chan struct{}, 1), backlog: part(s.config.Backlog)},
 		resident: map[uint32]*Object{}, unwritten: map[uint32]*Object{}, filling: map[uint32]*fill{},
 		rules: policy.Config{
 			Capacity: c.Capacity, Typical: ccn.ChunkSize, PinRoom: part(s.config.PinRoom), LRU: s.config.LRU,

@@ -224,8 +224,9 @@ func (v *volume) writeNextChunk() {
 	err := errNoRoom
 	if current {
 		v.hitsMu.Lock()
-		direct := !f.wanted && !v.inRAM // One that is in demand would be read back at once.
+		wanted := f.wanted
 		v.hitsMu.Unlock()
+		direct := !v.inRAM && !wanted && v.flooded(f.size)
 		at, err = v.put(record{objectID: f.object.objectID, number: f.number}, f.bytes, f.sum, direct)
 	}
 	v.mu.Lock()
@@ -241,6 +242,19 @@ func (v *volume) writeNextChunk() {
 	v.saveEntry(chunkKind, f.id)
 	v.writeHead(f.object.id)
 	f.bytes.Release()
+}
+
+// New chunks go through the page cache, where their first hit finds them, and in
+// the large folios that sendfile likes. A flood of them goes past it: that takes
+// far less CPU, and does not wash out what is in demand.
+const (
+	floodRate  = 32 << 20 // Bytes a second,
+	floodBurst = 256 << 20
+)
+
+// flooded counts a write, and reports whether there have been too many of late.
+func (v *volume) flooded(size int) bool {
+	return size >= leastDirect && !v.cacheable.AllowN(time.Now(), size)
 }
 
 // writeHead writes the head with this number, if it is newer than its record.
