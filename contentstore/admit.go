@@ -22,7 +22,7 @@ const (
 func cost(size int) int64 { return place{size: uint32(max(size, 0))}.length() + recordOverhead }
 
 func headCost(name ccn.Name, h *ccn.Head) int64 {
-	return cost(64 + len(name) + len(h.Header) + len(h.Variant))
+	return cost(64 + len(name) + len(h.Header) + len(h.CORS) + len(h.Site) + len(h.Variant))
 }
 
 func (v *volume) demand(name ccn.Name, number uint32) policy.Demand {
@@ -236,7 +236,7 @@ func (v *volume) setSuperseded(head uint32, superseded bool) {
 
 func (v *volume) renew(o *Object, current *ccn.Head) {
 	// The same head comes with every chunk, later each time by the trip it made.
-	if o.Head.Fresh(time.Now()) && current.Born.Sub(o.Head.Born) < time.Second {
+	if o.Head.Fresh(time.Now()) && current.Born.Sub(o.Head.Born) < time.Second && o.Head.Header == current.Header {
 		return
 	}
 	renewed := *current

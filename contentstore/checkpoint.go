@@ -89,8 +89,9 @@ func (v *volume) save(kind entryKind, first uint32, n int) error {
 	if v.inRAM {
 		return nil
 	}
-	b, giveBack := chunk.Borrow(blockSize)
-	defer giveBack()
+	borrowed := chunk.Borrow(blockSize)
+	defer borrowed.Return()
+	b := borrowed.Bytes()
 	v.mu.RLock()
 	for i := range n {
 		v.entry(kind, first+uint32(i)).put(v.files.secret, b[i*entrySize:])
@@ -187,8 +188,9 @@ func (v *volume) saveSketch() error {
 	if err != nil {
 		return err
 	}
-	scratch, giveBack := chunk.Borrow(256 << 10)
-	defer giveBack()
+	borrowed := chunk.Borrow(256 << 10)
+	defer borrowed.Return()
+	scratch := borrowed.Bytes()
 	sum, total := xxh3.NewSeed(v.files.secret), v.policy.SketchBytes()
 	for offset := int64(0); offset < total && err == nil; offset += int64(len(scratch)) {
 		part := scratch[:min(int64(len(scratch)), total-offset)]
@@ -207,8 +209,9 @@ func (v *volume) loadSketch() {
 	defer func() { _ = errors.Join(file.Close(), v.files.device.Remove(valuesFile)) }()
 	size, _ := file.Size()
 	total, sum := size-8, xxh3.NewSeed(v.files.secret)
-	scratch, giveBack := chunk.Borrow(256 << 10)
-	defer giveBack()
+	borrowed := chunk.Borrow(256 << 10)
+	defer borrowed.Return()
+	scratch := borrowed.Bytes()
 	_, _ = io.CopyBuffer(sum, io.NewSectionReader(file, 0, max(total, 0)), scratch)
 	if _, err := file.ReadAt(scratch[:8], total); err != nil || total < 4 || le.Uint64(scratch) != sum.Sum64() {
 		return

@@ -27,7 +27,7 @@ func newCopies(budget int64) (*copies, error) {
 
 // offer asks for a resident Object to stay. No volume may be locked.
 func (c *copies) offer(o *Object) {
-	cost := objectOverhead + int64(len(o.Name)+len(o.Head.Header)+len(o.Head.Variant))
+	cost := objectOverhead + int64(len(o.Name)+len(o.Head.Header)+len(o.Head.CORS)+len(o.Head.Variant))
 	if last := (place{size: uint32(max(o.Head.ChunkLength(o.lastChunk()), 0))}); last.inCell() {
 		cost += last.length()
 	}

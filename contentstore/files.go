@@ -96,8 +96,9 @@ func (f *files) readCached(r record) (payload []byte, cached bool, err error) {
 
 // verify is read for a record that is too large to be worth keeping in memory.
 func (f *files) verify(r record) error {
-	scratch, giveBack := chunk.Borrow(int(min(r.at.length(), 256<<10)))
-	defer giveBack()
+	borrowed := chunk.Borrow(int(min(r.at.length(), 256<<10)))
+	defer borrowed.Return()
+	scratch := borrowed.Bytes()
 	if file, offset := f.of(r.at); r.at.length() > int64(len(scratch)) {
 		file.Prefetch(offset, r.at.length())
 	}

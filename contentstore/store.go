@@ -295,6 +295,13 @@ func (s *Store) Measure(name ccn.Name, head *ccn.Head) {
 	}
 }
 
+// DropAll removes every version of every variant of an object.
+func (s *Store) DropAll(name ccn.Name) {
+	for _, v := range s.versions(name, nil) {
+		s.Drop(name, v.Head.Version)
+	}
+}
+
 // Drop removes one version of an object.
 func (s *Store) Drop(name ccn.Name, gone ccn.Version) {
 	for _, v := range s.volumes {

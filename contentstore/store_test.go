@@ -169,8 +169,9 @@ func (h *harness) get(i item, number int64) bool {
 	}
 	defer src.Release()
 	n, complete, err := src.Await(ccn.ChunkSize)
-	got, giveBack := chunk.Borrow(n)
-	defer giveBack()
+	borrowed := chunk.Borrow(n)
+	defer borrowed.Return()
+	got := borrowed.Bytes()
 	if err != nil || !complete || chunk.Copy(got[:n], src, 0) != nil {
 		return false
 	}

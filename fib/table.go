@@ -17,7 +17,6 @@ import (
 type Entry struct {
 	Prefix  string   // Ends in "/".
 	Holders []string // Nodes that a plan placed these names on.
-	Direct  bool     // These names skip their homes, as live content does.
 }
 
 // A View is what one node believes of the others. Nodes need not agree.
@@ -107,7 +106,7 @@ func (t *Table) Next(name ccn.Name, after ccn.Leg) (Route, bool) {
 		}
 	}
 	pop, reached := t.paths[t.pops.Pick(string(name))]
-	if after < ccn.LegHome && !entry.Direct {
+	if after < ccn.LegHome {
 		if home, _ := t.Home(name); home != t.self {
 			return Route{Leg: ccn.LegHome, Hops: t.paths[home].Hops, Detour: reached && !slices.Contains(pop.Hops, home)}, true
 		}

@@ -78,14 +78,14 @@ func TestHomesFollowCapacityAndOnlyADeadNodesMove(t *testing.T) {
 }
 
 func TestLegsOnlyAdvanceAndTheLongestPrefixDecides(t *testing.T) {
-	table := New("a", star, []Entry{{Prefix: "/vod/"}, {Prefix: "/vod/film/", Holders: []string{"pop", "core"}}, {Prefix: "/vod/film/live/", Direct: true}}, View{})
+	table := New("a", star, []Entry{{Prefix: "/vod/"}, {Prefix: "/vod/film/", Holders: []string{"pop", "core"}}, {Prefix: "/vod/film/extra/"}}, View{})
 	toPoP, toHome := Route{Leg: ccn.LegPoP, Hops: []string{"core", "pop"}}, Route{Leg: ccn.LegHome, Hops: []string{"core", "b"}, Detour: true}
 	for prefix, want := range map[string][]Route{
-		"/vod/films":      {toHome, toPoP},
-		"/vod/a?/film/":   {toHome, toPoP},
-		"/vod/film/":      {{Leg: ccn.LegHolder, Hops: []string{"core"}}, toHome, toPoP},
-		"/vod/film/live/": {toPoP},
-		"/other/":         nil,
+		"/vod/films":       {toHome, toPoP},
+		"/vod/a?/film/":    {toHome, toPoP},
+		"/vod/film/":       {{Leg: ccn.LegHolder, Hops: []string{"core"}}, toHome, toPoP},
+		"/vod/film/extra/": {toHome, toPoP},
+		"/other/":          nil,
 	} {
 		name := ccn.Name(prefix)
 		for home, _ := table.Home(name); home != "b"; home, _ = table.Home(name) {

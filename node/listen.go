@@ -9,13 +9,15 @@ import (
 	"syscall"
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/node/edge"
 )
 
 // sockets is what a node listens on. Those that it has no use for are nil.
 type sockets struct {
-	players, admin, peerTCP *net.TCPListener
-	peerUDP                 net.PacketConn
-	all                     []io.Closer
+	players        edge.Sockets
+	admin, peerTCP *net.TCPListener
+	peerUDP        net.PacketConn
+	all            []io.Closer
 }
 
 // listen binds a node's addresses. Where one has port 0, the port that the system
@@ -27,8 +29,14 @@ func listen(f *fleet.Fleet, n *fleet.Node) (_ *sockets, err error) {
 			s.close()
 		}
 	}()
-	if s.players, err = s.tcp(&n.HTTP); err != nil {
+	if s.players.HTTP, err = s.tcp(&n.HTTP); err != nil {
 		return nil, cannotListen(n, "http", n.HTTP, err)
+	}
+	if s.players.HTTPS, err = s.tcp(&n.HTTPS); err == nil && n.HTTPS != "" {
+		s.players.QUIC, err = s.udp(&n.HTTPS)
+	}
+	if err != nil {
+		return nil, cannotListen(n, "https", n.HTTPS, err)
 	}
 	if s.admin, err = s.tcp(&n.Admin); err != nil {
 		return nil, cannotListen(n, "admin", n.Admin, err)
@@ -50,12 +58,18 @@ func (s *sockets) listenForPeers(f *fleet.Fleet, n *fleet.Node) (err error) {
 	if err != nil || !overUDP || n.Peer == "" {
 		return err
 	}
-	if s.peerUDP, err = net.ListenPacket("udp", string(n.Peer)); err != nil {
-		return err
+	s.peerUDP, err = s.udp(&n.Peer)
+	return err
+}
+
+func (s *sockets) udp(address *fleet.Address) (net.PacketConn, error) {
+	socket, err := net.ListenPacket("udp", string(*address))
+	if err != nil {
+		return nil, err
 	}
-	s.all = append(s.all, s.peerUDP)
-	setPort(&n.Peer, s.peerUDP.LocalAddr().(*net.UDPAddr).Port)
-	return nil
+	s.all = append(s.all, socket)
+	setPort(address, socket.LocalAddr().(*net.UDPAddr).Port)
+	return socket, nil
 }
 
 func (s *sockets) tcp(address *fleet.Address) (*net.TCPListener, error) {

@@ -10,9 +10,11 @@ import (
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/vipeer-cdn/vipeer/contentstore"
 	"github.com/vipeer-cdn/vipeer/fib"
+	"github.com/vipeer-cdn/vipeer/internal/accesslog"
 	"github.com/vipeer-cdn/vipeer/internal/admin"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
@@ -45,6 +47,7 @@ type Node struct {
 	faces   *face.Set
 	origins *pop.PoP
 	players *edge.Server
+	access  *accesslog.Log
 	admin   *http.Server
 }
 
@@ -59,9 +62,9 @@ func (n *Node) start(options Options) error {
 		n.admin = admin.Serve(n.sockets.admin, admin.Config{Metrics: n.Metrics, Ready: n.Ready, Profiling: options.Profiling, Log: n.log})
 	}
 	attributes := []any{"roles", n.Roles}
-	for i, address := range []fleet.Address{n.HTTP, n.Peer, n.Admin} {
+	for i, address := range []fleet.Address{n.HTTP, n.HTTPS, n.Peer, n.Admin} {
 		if address != "" {
-			attributes = append(attributes, [...]string{"http", "peer", "admin"}[i], address)
+			attributes = append(attributes, [...]string{"http", "https", "peer", "admin"}[i], address)
 		}
 	}
 	n.log.Info("started", attributes...)
@@ -78,19 +81,50 @@ func (n *Node) startDataPlane() (err error) {
 	if n.store, err = n.openStore(budget); err != nil {
 		return err
 	}
-	forwarder := forward.New(forward.Config{Rules: n.rules.Load, Store: n.store, Pool: n.pool, Face: n.faces.Face, Metrics: n.Metrics})
-	if n.Is(fleet.PoP) {
-		n.origins = pop.New(pop.Config{Services: n.fleet.Services, Pool: n.pool, Offer: forwarder.Offer, Metrics: n.Metrics})
-		forwarder.Origins = n.origins
-	}
-	if err := n.faces.Start(forwarder); err != nil || n.sockets.players == nil {
+	access, err := n.openAccessLog()
+	if err != nil {
 		return err
 	}
-	config := edge.Config{Fleet: n.fleet, Node: n.Node, Store: n.store, Forwarder: forwarder, Pool: n.pool, Log: n.log, Metrics: n.Metrics}
+	forwarder := forward.New(forward.Config{Rules: n.rules.Load, Store: n.store, Pool: n.pool, Face: n.faces.Face, Access: access, Metrics: n.Metrics})
+	if n.Is(fleet.PoP) {
+		if n.origins, err = pop.New(pop.Config{Fleet: n.fleet, Node: n.Name, Pool: n.pool, Offer: forwarder.Offer, Metrics: n.Metrics}); err != nil {
+			return err
+		}
+		forwarder.Origins = n.origins
+	}
+	if err := n.faces.Start(forwarder); err != nil || !n.Is(fleet.Edge, fleet.Tracker) {
+		return err
+	}
+	return n.servePlayers(edge.Config{
+		Fleet: n.fleet, Node: n.Node, Store: n.store, Forwarder: forwarder, Pool: n.pool, Log: n.log, Access: access, Metrics: n.Metrics,
+	})
+}
+
+func (n *Node) openAccessLog() (_ *slog.Logger, err error) {
+	path := n.AccessLog
+	if path == "" {
+		return nil, nil
+	} else if path != accesslog.Stdout {
+		path = n.fleet.Resolve(path)
+	}
+	if n.access, err = accesslog.Open(path); err != nil {
+		return nil, err
+	}
+	promauto.With(n.Metrics).NewCounterFunc(
+		prometheus.CounterOpts{Name: "vipeer_access_log_dropped_total", Help: "Lines that the access log's file did not take in time."},
+		func() float64 { return float64(n.access.Dropped()) })
+	return n.access.With("node", n.Name), nil
+}
+
+func (n *Node) servePlayers(config edge.Config) error {
+	certificates, err := edge.LoadCertificates(n.fleet, n.Node)
+	if err != nil {
+		return err
+	}
 	if n.Is(fleet.Tracker) {
 		config.Tracker = tracker.New(n.fleet, n.Node, n.topology.Paths(n.Name, func(fib.Link) bool { return true }))
 	}
-	n.players, err = edge.Serve(edge.New(config), n.sockets.players)
+	n.players, err = edge.Serve(edge.New(config), n.sockets.players, certificates)
 	return err
 }
 
@@ -157,6 +191,9 @@ func (n *Node) close() {
 		if err := n.store.Close(); err != nil {
 			n.log.Error("closing the store", "error", err)
 		}
+	}
+	if n.access != nil {
+		n.access.Close()
 	}
 	n.sockets.close()
 }

@@ -34,13 +34,15 @@ func Topology(f *fleet.Fleet) (t fib.Topology) {
 // entries returns a prefix for each service, and for each folder that is pinned.
 func entries(f *fleet.Fleet) (all []fib.Entry) {
 	for _, s := range f.Services {
-		all = append(all, fib.Entry{Prefix: ccn.ServicePrefix(s.Name)})
+		for _, probe := range []ccn.Probe{ccn.NoProbe, ccn.HeadProbe, ccn.PreflightProbe} {
+			all = append(all, fib.Entry{Prefix: ccn.ServicePrefix(s.Name + string(probe))})
+		}
 	}
 	var pins []fib.Entry
 	for _, n := range f.Nodes {
 		for _, path := range n.Pin {
-			s := f.ServiceOf(path)
-			pins = append(pins, fib.Entry{Prefix: ccn.ServicePrefix(s.Name) + path[len(s.Path):], Holders: []string{n.Name}})
+			s, rest := f.ServiceOf(path)
+			pins = append(pins, fib.Entry{Prefix: ccn.ServicePrefix(s.Name) + rest, Holders: []string{n.Name}})
 		}
 	}
 	// Only the longest match counts, so it names the holders of the shorter ones too.

@@ -83,6 +83,7 @@ func TestASharedFetchCarriesOnlyTheSafeFields(t *testing.T) {
 		n.Viewer("edge").Get(path+"?b=1&CMCD=sid%3D1&a=%2f+", "Cookie", "id=1", "X-Forwarded-For", "10.0.0.1", "X-Forwarded-Host", "evil.test",
 			"Forwarded", "for=x", "X-Secret", "1", "CMCD-Session", "sid=1", "Accept-Encoding", "gzip", "Accept", "video/*", "User-Agent", "tv").Want(200, nil)
 		r := n.Origin.Requests(path)[0]
+		r.Header.Del("CDN-Loop")
 		if got := fmt.Sprint(r.Header); got != "map[Accept:[video/*] User-Agent:[tv]]" || r.URL.RawQuery != "b=1&a=%2f+" {
 			t.Errorf("the origin got the query %q and %s", r.URL.RawQuery, got)
 		}

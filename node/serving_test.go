@@ -162,7 +162,7 @@ func TestPlainOriginsAreStillRightAndStillCached(t *testing.T) {
 func TestBodiesOfUnknownLengthAreStoredAndGainOne(t *testing.T) {
 	Everywhere(t, func(t *testing.T, n *Network) {
 		for _, size := range []int64{0, 10, 200_000, MiB, 3*MiB + 1} {
-			path, body := fmt.Sprint("/live", size, "/"), Content("a").Bytes(0, size)
+			path, body := fmt.Sprint("/live", size, ".m4s"), Content("a").Bytes(0, size)
 			n.Origin.Handle(path, func(w http.ResponseWriter, _ *http.Request) { Send(w, body) })
 			n.Viewer("edge").Get(path).Want(200, body)
 			n.Viewer("edge").Get(path).Want(200, body).WantStatus("hit").WantField("Content-Length", fmt.Sprint(size))

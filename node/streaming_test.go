@@ -16,7 +16,7 @@ import (
 func held(n *Network, path string, body []byte, first int, length bool) (release func()) {
 	gate := make(chan struct{})
 	n.Origin.Handle(path, func(w http.ResponseWriter, r *http.Request) {
-		if length {
+		if w.Header().Set("Content-Type", "video/mp4"); length {
 			w.Header().Set("Content-Length", fmt.Sprint(len(body)))
 		}
 		Send(w, body[:first])

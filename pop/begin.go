@@ -1,6 +1,7 @@
 package pop
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"net/http"
@@ -40,11 +41,9 @@ func (p *PoP) begin(f *fetch, s *service, in *ccn.Interest, deadline time.Time) 
 	case err != nil:
 	case !in.Version.IsZero() && (r.head == nil || r.head.Version != in.Version):
 		err = r.notThatVersion()
-		p.mu.Lock()
-		for _, other := range p.fetches[f.name] {
-			other.outdated = other.outdated || other.version == in.Version
-		}
-		p.mu.Unlock()
+		p.outdateWhere(f.name, func(other *fetch) bool { return other.version == in.Version })
+	case r.head == nil && r.failed() && in.Held != nil:
+		err = r.notThatVersion() // The asker may be allowed to use its stale copy.
 	case r.head != nil && r.StatusCode == http.StatusNotModified:
 		answer.Data = ccn.Data{Head: r.head, Unchanged: true}
 	case r.head != nil:
@@ -92,7 +91,7 @@ type sharedResponse struct {
 }
 
 func (r *sharedResponse) notThatVersion() error {
-	if r.StatusCode >= http.StatusInternalServerError || r.StatusCode == http.StatusTooManyRequests {
+	if r.failed() {
 		return &ccn.Return{Reason: ccn.OriginFailed, Detail: "the origin answered " + r.Status}
 	}
 	return &ccn.Return{Reason: ccn.VersionGone, Detail: "the origin has another version now"}
@@ -100,18 +99,17 @@ func (r *sharedResponse) notThatVersion() error {
 
 // shared asks the origin for some chunks, or for all if a part is of no use.
 func (s *service) shared(p *PoP, in *ccn.Interest, want span, deadline time.Time) (*sharedResponse, error) {
-	request := s.extra.Shared(in.Header, in.Vary)
 	var conditions ccn.Header
 	if in.Held != nil {
 		conditions = httpcache.Conditions(in.Held)
 	}
-	x := httpcache.Exchange{Name: in.Name, Extra: s.extra, Wanted: in.Version, Request: request, Sent: time.Now()}
-	resp, err := s.request(p.ctx, http.MethodGet, in.Name, request+conditions+want.fields(), nil, deadline)
+	if httpcache.IsManifest(in.Name, "") {
+		want = whole // Only its text says how long it may be kept.
+	}
+	x, resp, err := s.exchange(p.ctx, request{in, http.MethodGet, conditions + want.fields(), deadline})
 	if err != nil {
 		return nil, err
 	}
-	x.Status, x.Response, x.Length, x.Received = resp.StatusCode, resp.header, resp.ContentLength, time.Now()
-	_, _ = rand.Read(x.Random[:])
 
 	r := &sharedResponse{response: resp, asked: want, covers: whole}
 	needsWhole := false
@@ -119,20 +117,64 @@ func (s *service) shared(p *PoP, in *ccn.Interest, want span, deadline time.Time
 	case resp.StatusCode == http.StatusNotModified && conditions != "":
 		r.head, _ = x.Renew(in.Held)
 	case resp.StatusCode == http.StatusPartialContent && want != whole:
-		needsWhole = r.describePart(x)
+		needsWhole = httpcache.IsManifest(in.Name, resp.header) || r.describePart(x)
 	case resp.StatusCode == http.StatusRequestedRangeNotSatisfiable && want != whole:
 		needsWhole = true // For its head, which says how long it is.
 	default:
+		if err := r.readManifest(&x); err != nil {
+			return nil, err
+		}
 		r.head, _ = x.Head()
 		if r.ownRequest = true; x.Length != ccn.UnknownLength {
 			r.covers.until = ccn.Chunks(x.Length)
 		}
 	}
-	if needsWhole && in.Version.IsZero() {
+	if needsWhole && (in.Version.IsZero() || resp.StatusCode == http.StatusPartialContent) {
 		_ = resp.Body.Close()
 		return s.shared(p, in, whole, deadline)
 	}
 	return r, nil
+}
+
+// exchange sends a shared request, to whose fields it adds the viewer's.
+func (s *service) exchange(ctx context.Context, r request) (httpcache.Exchange, *response, error) {
+	x := httpcache.Exchange{
+		Name: r.Name, Extra: s.extra, Lifetimes: s.Lifetimes(), Wanted: r.Version,
+		Request: s.extra.Shared(r.Header, r.Vary), Sent: time.Now(),
+	}
+	if x.OwnCORS = len(s.CORS) > 0; x.OwnCORS {
+		x.Request = x.Request.Without("Origin")
+	}
+	r.fields += x.Request
+	resp, err := s.send(ctx, r)
+	if err == nil {
+		x.Status, x.Response, x.Length, x.Received = resp.StatusCode, resp.header, resp.ContentLength, time.Now()
+		_, _ = rand.Read(x.Random[:])
+	}
+	return x, resp, err
+}
+
+// probe asks the origin what it allows a site.
+func (p *PoP) probe(s *service, in *ccn.Interest, kind ccn.Probe) (chunk.Answer, error) {
+	method := map[ccn.Probe]string{ccn.HeadProbe: http.MethodHead, ccn.PreflightProbe: http.MethodOptions}[kind]
+	if method == "" || in.IsPass() || !in.Version.IsZero() || kind == ccn.PreflightProbe && !s.Allows(method) {
+		return chunk.Answer{}, errUnshareable
+	}
+	x, resp, err := s.exchange(p.ctx, request{in, method, "", time.Now().Add(in.Lifetime)})
+	if err != nil {
+		return chunk.Answer{}, err
+	}
+	_ = resp.Body.Close()
+	head, ok := x.ProbeHead(kind)
+	if !ok {
+		return chunk.Answer{}, errUnshareable
+	}
+	empty, err := p.config.Pool.For(head, 0)
+	if err != nil {
+		return chunk.Answer{}, err
+	}
+	_ = empty.Fill(http.NoBody, nil)
+	return chunk.Answer{Data: ccn.Data{Head: head, FromOrigin: true}, Chunk: empty}, nil
 }
 
 // describePart makes the head from a 206 response, if that holds whole chunks of
@@ -145,7 +187,7 @@ func (r *sharedResponse) describePart(x httpcache.Exchange) (needsWhole bool) {
 	if !ok || part.Start != r.asked.first*ccn.ChunkSize || r.covers.until <= r.covers.first {
 		return false
 	}
-	x.Status, x.Length = http.StatusOK, length
+	x.Status, x.Length, x.Response = http.StatusOK, length, x.Response.Without("Content-Range")
 	head, shareable := x.Head()
 	if shareable && !head.Version.Resumable() && part.Length() < length {
 		return length <= largestWhole

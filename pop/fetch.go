@@ -48,6 +48,7 @@ type fetch struct {
 	awaited      map[int64]bool // Asked for, and not yet read to the end.
 	chunks       map[int64]*heldChunk
 
+	idling   bool // It waits for readers, not for the origin.
 	outdated bool
 	ended    bool
 	endedAt  time.Time
@@ -90,7 +91,7 @@ func (f *fetch) serves(in *ccn.Interest, now time.Time) bool {
 	if !in.Version.IsZero() {
 		return in.Version == f.version && f.supplies(in.Chunk)
 	}
-	if f.head == nil || f.outdated || f.err != nil || !in.Accepts(f.head, now) {
+	if f.head == nil || f.outdated || f.err != nil || !in.Joins(f.head, now) || (f.ended || f.idling) && !in.Accepts(f.head, now) {
 		return false
 	}
 	if !f.version.Resumable() { // No other fetch could supply the rest.
@@ -221,8 +222,8 @@ func (p *PoP) awaitDemand(f *fetch) bool {
 	if p.idle >= mostIdle && f.seeks {
 		deadline = time.Now().Add(briefIdle)
 	}
-	p.idle++
-	defer func() { p.idle-- }()
+	p.idle, f.idling = p.idle+1, true
+	defer func() { p.idle, f.idling = p.idle-1, false }()
 	for f.next >= f.wanted && (f.next >= f.wanted+window || !p.config.Pool.Roomy(f.version)) {
 		if !p.sleep(f, deadline) {
 			return false

@@ -2,6 +2,7 @@ package pop
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,71 +10,37 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
-	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/httpcache"
 )
 
 const (
-	connectTimeout = 3 * time.Second
-	// stallTimeout ends a response in which the origin falls silent.
-	stallTimeout = 30 * time.Second
+	// A failing origin comes last, but for one request in each penalty.
+	penalty = 5 * time.Second
+	// failoverTimeout is how long an origin has to respond if another could.
+	failoverTimeout = 5 * time.Second
+	// If no origin takes the connection, they are all tried once more after a pause.
+	redialPause = 100 * time.Millisecond
 )
 
-var (
-	errNoHead  = errors.New("no response in time")
-	errStalled = errors.New("the body stalled")
-)
+var errNoHead = errors.New("no response in time")
 
-// A service is the way to the origins of one.
-type service struct {
-	fleet.Service
-	extra     httpcache.Extra
-	origins   []*url.URL
-	transport *http.Transport
-
-	requests *prometheus.CounterVec
-	bytes    prometheus.Counter
+// A request is what is asked of a service's origins.
+type request struct {
+	*ccn.Interest
+	method   string
+	fields   ccn.Header
+	deadline time.Time
 }
 
-func newServices(config Config) map[string]*service {
-	metrics := promauto.With(config.Metrics)
-	requests := metrics.NewCounterVec(prometheus.CounterOpts{
-		Name: "vipeer_origin_requests_total", Help: `Requests to origins, by status or "error".`,
-	}, []string{"service", "status"})
-	received := metrics.NewCounterVec(prometheus.CounterOpts{
-		Name: "vipeer_origin_bytes_total", Help: "Body bytes read from origins: the transit traffic.",
-	}, []string{"service"})
-
-	services := map[string]*service{}
-	for _, c := range config.Services {
-		s := &service{
-			Service: c, extra: c.Headers, bytes: received.WithLabelValues(c.Name),
-			requests: requests.MustCurryWith(prometheus.Labels{"service": c.Name}),
-			// A bare Transport follows no redirect and heeds no proxy variable, so
-			// only the configured origins are ever contacted.
-			transport: &http.Transport{
-				DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
-				TLSHandshakeTimeout: 2 * connectTimeout, DisableCompression: true,
-				MaxIdleConnsPerHost: 1024, IdleConnTimeout: time.Minute,
-				MaxResponseHeaderBytes: ccn.MaxHeaderSize * 3 / 4, // Leaves room for what we add.
-			},
-		}
-		for _, origin := range c.Origins {
-			u, _ := url.Parse(string(origin)) // The fleet file has been checked.
-			s.origins = append(s.origins, u)
-		}
-		services[c.Name] = s
-	}
-	return services
+func (r request) repeatable() bool {
+	return r.method == http.MethodGet || r.method == http.MethodHead || r.method == http.MethodOptions
 }
 
 // A response is an origin's, with a body that must be closed.
@@ -82,36 +49,92 @@ type response struct {
 	header ccn.Header
 }
 
+func (r *response) failed() bool {
+	return r.StatusCode == http.StatusTooManyRequests || r.StatusCode == http.StatusInternalServerError ||
+		http.StatusBadGateway <= r.StatusCode && r.StatusCode <= http.StatusGatewayTimeout
+}
+
 func (r *response) unshared() chunk.Answer {
 	head := &ccn.Head{Status: r.StatusCode, Header: httpcache.EndToEnd(r.header), Length: r.ContentLength, Born: time.Now()}
 	return chunk.Answer{Data: ccn.Data{Head: head, Unshared: true, FromOrigin: true}, Stream: r.Body}
 }
 
 func (s *service) pass(ctx context.Context, in *ccn.Interest) (chunk.Answer, error) {
-	if !s.Allows(in.Method) || in.Method == http.MethodConnect {
+	// TRACE would show the viewer the operator's own fields.
+	if !s.Allows(in.Method) || in.Method == http.MethodConnect || in.Method == http.MethodTrace && len(s.OriginHeaders) > 0 {
 		return chunk.Answer{}, &ccn.Return{Reason: ccn.NoRoute, Detail: fmt.Sprintf("service %s does not pass %s", s.Name, in.Method)}
 	}
-	resp, err := s.request(ctx, in.Method, in.Name, s.extra.Passed(in.Header), in.Body, time.Now().Add(in.Lifetime))
+	resp, err := s.send(ctx, request{in, in.Method, s.extra.Passed(in.Header), time.Now().Add(in.Lifetime)})
 	if err != nil {
 		return chunk.Answer{}, err
 	}
 	return resp.unshared(), nil
 }
 
-// request tries the origins in order, until one responds.
-func (s *service) request(ctx context.Context, method string, name ccn.Name, fields ccn.Header, body []byte, deadline time.Time) (resp *response, err error) {
-	for _, origin := range s.origins {
-		if resp, err = s.ask(ctx, method, target(origin, name), fields, body, deadline); err == nil {
-			s.requests.WithLabelValues(strconv.Itoa(resp.StatusCode)).Inc()
-			return resp, nil
-		}
-		s.requests.WithLabelValues("error").Inc()
-		// What may have reached one origin is sent to another only if that is harmless.
-		if op, _ := errors.AsType[*net.OpError](err); method != http.MethodGet && method != http.MethodHead && (op == nil || op.Op != "dial") {
-			break
+// inOrder returns the origins, those that are failing last.
+func (s *service) inOrder() (first []*origin) {
+	var last []*origin
+	now := time.Now().UnixNano()
+	for _, o := range s.origins {
+		if at := o.retryAt.Load(); at == 0 || at <= now && o.retryAt.CompareAndSwap(at, now+int64(penalty)) {
+			first = append(first, o)
+		} else {
+			last = append(last, o)
 		}
 	}
-	return nil, &ccn.Return{Reason: ccn.OriginFailed, Detail: err.Error()}
+	return append(first, last...)
+}
+
+func (o *origin) record(wentWell bool) {
+	if wentWell {
+		o.retryAt.Store(0)
+		o.healthy.Set(1)
+	} else {
+		o.retryAt.Store(time.Now().Add(penalty).UnixNano())
+		o.healthy.Set(0)
+	}
+}
+
+func neverSent(err error) bool {
+	op, _ := errors.AsType[*net.OpError](err)
+	return op != nil && op.Op == "dial"
+}
+
+// send tries the origins until one responds well, or returns the last failure.
+func (s *service) send(ctx context.Context, r request) (*response, error) {
+	resp, err := s.tryEach(ctx, r)
+	if neverSent(err) && !os.IsTimeout(errors.Unwrap(err)) {
+		time.Sleep(redialPause) // It may be restarting.
+		resp, err = s.tryEach(ctx, r)
+	}
+	if err != nil {
+		return nil, &ccn.Return{Reason: ccn.OriginFailed, Detail: err.Error()}
+	}
+	return resp, nil
+}
+
+func (s *service) tryEach(ctx context.Context, r request) (resp *response, err error) {
+	origins := s.inOrder()
+	for i, o := range origins {
+		patience, others := time.Until(r.deadline), i+1 < len(origins)
+		if s.Timeout > 0 || others && r.repeatable() && !httpcache.IsBlockingReload(r.Name) {
+			patience = min(patience, cmp.Or(time.Duration(s.Timeout), failoverTimeout))
+		}
+		status := "error"
+		if resp, err = s.ask(ctx, r, target(o.URL, r.Name), patience); err == nil {
+			status = strconv.Itoa(resp.StatusCode)
+		}
+		s.requests.WithLabelValues(status).Inc()
+		wentWell := err == nil && !resp.failed()
+		// What may have reached one origin is sent to another only if that is harmless.
+		if o.record(wentWell); wentWell || !others || !r.repeatable() && !neverSent(err) || !time.Now().Before(r.deadline) {
+			break
+		}
+		if err == nil {
+			_ = resp.Body.Close()
+		}
+	}
+	return resp, err
 }
 
 // target returns the URL of a name. Opaque keeps the path's bytes as they came.
@@ -124,20 +147,14 @@ func target(origin *url.URL, name ccn.Name) *url.URL {
 	return &url.URL{Scheme: origin.Scheme, Host: origin.Host, Opaque: path, RawQuery: query, ForceQuery: hasQuery}
 }
 
-func (s *service) ask(ctx context.Context, method string, u *url.URL, fields ccn.Header, body []byte, deadline time.Time) (*response, error) {
+func (s *service) ask(ctx context.Context, r request, u *url.URL, patience time.Duration) (*response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	request := (&http.Request{Method: method, URL: u, Host: u.Host, Header: http.Header{}}).WithContext(ctx)
-	for name, value := range fields.All() {
-		request.Header.Add(name, value)
+	out := (&http.Request{Method: r.method, URL: u, Host: cmp.Or(s.OriginHost, u.Host), Header: s.headerOf(r)}).WithContext(ctx)
+	if len(r.Body) > 0 {
+		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(r.Body)), int64(len(r.Body))
 	}
-	if !fields.Has("User-Agent") {
-		request.Header.Set("User-Agent", "") // Or net/http would name itself.
-	}
-	if len(body) > 0 {
-		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	}
-	late := time.AfterFunc(time.Until(deadline), func() { cancel(errNoHead) })
-	resp, err := s.transport.RoundTrip(request)
+	late := time.AfterFunc(patience, func() { cancel(errNoHead) })
+	resp, err := s.transport.RoundTrip(out)
 	late.Stop()
 	if err == nil && (resp.StatusCode < http.StatusOK || resp.StatusCode > 999) {
 		err = errors.Join(fmt.Errorf("unexpected status %d", resp.StatusCode), resp.Body.Close())
@@ -149,6 +166,21 @@ func (s *service) ask(ctx context.Context, method string, u *url.URL, fields ccn
 	resp.Body = &originBody{ReadCloser: resp.Body, bytes: s.bytes, cancel: cancel}
 	s.keepInFleet(resp.Header, u)
 	return &response{resp, ccn.HeaderOf(resp.Header)}, nil
+}
+
+func (s *service) headerOf(r request) http.Header {
+	h := http.Header{}
+	for name, value := range r.fields.All() {
+		h.Add(name, value)
+	}
+	if !r.fields.Has("User-Agent") {
+		h.Set("User-Agent", "") // Or net/http would name itself.
+	}
+	h.Add("CDN-Loop", s.loopID)
+	for name, value := range s.OriginHeaders {
+		h.Set(name, value)
+	}
+	return h
 }
 
 // keepInFleet rewrites a redirect to the origin itself, which would take the
@@ -163,36 +195,8 @@ func (s *service) keepInFleet(h http.Header, asked *url.URL) {
 		return
 	}
 	if to, err := base.Parse(location); err == nil {
-		if rest, ok := s.Below(to.String()); ok && !strings.HasPrefix(s.Path+rest, "//") {
-			h.Set("Location", s.Path+rest)
+		if rest, ok := s.Below(to.String()); ok && !strings.HasPrefix(s.EdgePath()+rest, "//") {
+			h.Set("Location", s.EdgePath()+rest)
 		}
 	}
-}
-
-// An originBody counts the transit, and gives up on a silent origin.
-type originBody struct {
-	io.ReadCloser
-	bytes  prometheus.Counter
-	cancel context.CancelCauseFunc
-	stall  *time.Timer
-}
-
-func (b *originBody) Read(p []byte) (int, error) {
-	if b.stall == nil {
-		b.stall = time.AfterFunc(stallTimeout, func() { b.cancel(errStalled) })
-	} else {
-		b.stall.Reset(stallTimeout)
-	}
-	n, err := b.ReadCloser.Read(p)
-	b.stall.Stop()
-	b.bytes.Add(float64(n))
-	if err != nil && !errors.Is(err, io.EOF) {
-		err = &ccn.Return{Reason: ccn.OriginFailed, Detail: err.Error()}
-	}
-	return n, err
-}
-
-func (b *originBody) Close() error {
-	defer b.cancel(nil)
-	return b.ReadCloser.Close()
 }

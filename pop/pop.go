@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/httpcache"
 )
 
 const (
@@ -27,8 +29,9 @@ const (
 
 // Config is what a PoP needs.
 type Config struct {
-	Services []fleet.Service
-	Pool     *chunk.Pool
+	Fleet *fleet.Fleet
+	Node  string
+	Pool  *chunk.Pool
 	// Offer is given each chunk that was fetched before anybody asked for it, and
 	// reports whether it keeps it.
 	Offer   func(name ccn.Name, head *ccn.Head, number int64, bytes *chunk.Buffer) bool
@@ -51,12 +54,15 @@ type PoP struct {
 }
 
 // New returns a PoP.
-func New(config Config) *PoP {
-	p := &PoP{config: config, fetches: map[ccn.Name][]*fetch{}}
+func New(config Config) (*PoP, error) {
+	services, err := newServices(config)
+	if err != nil {
+		return nil, err
+	}
+	p := &PoP{config: config, services: services, fetches: map[ccn.Name][]*fetch{}}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
-	p.services = newServices(config)
 	p.workers.Go(p.sweep)
-	return p
+	return p, nil
 }
 
 // Close breaks off every fetch.
@@ -72,15 +78,23 @@ func (p *PoP) Close() {
 
 // Express implements chunk.Supplier.
 func (p *PoP) Express(in *ccn.Interest) (chunk.Answer, error) {
-	name, _ := in.Name.Split()
+	name, probe := in.Name.Service()
 	s := p.services[name]
 	switch err := in.Name.Check(); {
 	case err != nil:
 		return chunk.Answer{}, ccn.AsReturn(err, ccn.Malformed)
 	case s == nil:
 		return chunk.Answer{}, &ccn.Return{Reason: ccn.NoRoute, Detail: fmt.Sprintf("this PoP has no service %q", name)}
+	case strings.Contains(in.Header.Get("CDN-Loop"), s.loopID):
+		return chunk.Answer{}, &ccn.Return{Reason: ccn.Looped, Detail: fmt.Sprintf("an origin of service %s leads back to this fleet", name)}
+	case probe != ccn.NoProbe:
+		return p.probe(s, in, probe)
 	case in.IsPass():
-		return s.pass(p.ctx, in)
+		answer, err := s.pass(p.ctx, in)
+		if err == nil && httpcache.Invalidates(in.Method, answer.Head.Status) {
+			p.outdateWhere(in.Name, func(*fetch) bool { return true })
+		}
+		return answer, err
 	}
 	deadline := time.Now().Add(in.Lifetime)
 	for {
@@ -153,6 +167,14 @@ func (p *PoP) outdate(current *fetch) {
 		if f.head != nil && f.version != current.version && f.head.Selects(current.request) {
 			f.outdated = true
 		}
+	}
+}
+
+func (p *PoP) outdateWhere(name ccn.Name, old func(*fetch) bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, f := range p.fetches[name] {
+		f.outdated = f.outdated || old(f)
 	}
 }
 

@@ -4,7 +4,6 @@ package tracker
 
 import (
 	"net/netip"
-	"path"
 	"strings"
 
 	"github.com/gaissmai/bart"
@@ -19,7 +18,8 @@ import (
 // A Tracker is safe for concurrent use.
 type Tracker struct {
 	fleet *fleet.Fleet
-	// Sets of edges' URLs. The edges of a set share its viewers by title, so that
+	urls  map[string][2]string // By edge: for viewers over HTTP, and over HTTPS.
+	// Sets of edges. The edges of a set share its viewers by title, so that
 	// each title is kept once.
 	byClients bart.Table[*rendezvous.Set]
 	nearest   *rendezvous.Set
@@ -30,17 +30,18 @@ type Tracker struct {
 // New returns the tracker on the node self, which has the given paths to others.
 func New(f *fleet.Fleet, self *fleet.Node, paths map[string]fib.Path) *Tracker {
 	edges := f.With(fleet.Edge)
-	t := &Tracker{fleet: f, onlyEdge: len(edges) == 1 && self.Is(fleet.Edge), ownURL: self.URL}
+	t := &Tracker{fleet: f, onlyEdge: len(edges) == 1 && self.Is(fleet.Edge), ownURL: self.URL, urls: map[string][2]string{}}
 	var lowest float64
 	for _, edge := range edges {
-		url, weight := edge.PlayerURL(), float64(edge.Capacity())
+		t.urls[edge.Name] = [2]string{edge.PlayerURL(false), edge.PlayerURL(true)}
+		weight := float64(edge.Capacity())
 		for _, clients := range edge.Clients {
 			set, ok := t.byClients.Get(clients.Prefix)
 			if !ok {
 				set = new(rendezvous.Set)
 				t.byClients.Insert(clients.Prefix, set)
 			}
-			set.Add(url, weight)
+			set.Add(edge.Name, weight)
 		}
 		way, reached := paths[edge.Name]
 		if !reached {
@@ -50,7 +51,7 @@ func New(f *fleet.Fleet, self *fleet.Node, paths map[string]fib.Path) *Tracker {
 			t.nearest, lowest = new(rendezvous.Set), way.Cost
 		}
 		if way.Cost == lowest {
-			t.nearest.Add(url, weight)
+			t.nearest.Add(edge.Name, weight)
 		}
 	}
 	return t
@@ -58,12 +59,16 @@ func New(f *fleet.Fleet, self *fleet.Node, paths map[string]fib.Path) *Tracker {
 
 // EdgeFor returns the URL of the edge whose clients have the longest prefix of
 // the viewer's address, or else of the edge nearest to the tracker.
-func (t *Tracker) EdgeFor(viewer netip.Addr, name ccn.Name) string {
+func (t *Tracker) EdgeFor(viewer netip.Addr, name ccn.Name, secure bool) string {
 	edges, ok := t.byClients.Lookup(viewer.Unmap().WithZone(""))
 	if !ok {
 		edges = t.nearest
 	}
-	return edges.Pick(path.Dir(name.Path()))
+	urls := t.urls[edges.Pick(name.Folder())]
+	if secure {
+		return urls[1]
+	}
+	return urls[0]
 }
 
 // Rewrites reports whether the tracker rewrites what has this name.
@@ -74,6 +79,7 @@ type Request struct {
 	Viewer  netip.Addr
 	Site    string // The scheme and host by which the viewer reached the tracker.
 	Service *fleet.Service
+	Path    string // The service's path, as the viewer gave it.
 	Name    ccn.Name
 }
 
@@ -85,18 +91,22 @@ func (t *Tracker) Rewrite(r Request, text []byte) (rewritten []byte, personal bo
 	if t.ownURL != "" && !t.onlyEdge {
 		site = strings.TrimSuffix(t.ownURL, "/")
 	}
+	path := r.Service.EdgePath()
+	if t.onlyEdge {
+		path = r.Path
+	}
 	move := manifest.Move{
-		URL: string(r.Service.Origins[0]) + rest, Public: site + r.Service.Path + rest, Edge: site,
+		URL: string(r.Service.Origins[0]) + rest, Public: site + r.Path + rest, Edge: site,
 		Path: func(url string) (string, bool) {
 			// Two services can share an origin, and only this one's rules may apply.
 			if rest, ok := r.Service.Below(url); ok {
-				return r.Service.Path + rest, true
+				return path + rest, true
 			}
 			return t.fleet.PublicPath(url)
 		},
 	}
 	if !t.onlyEdge {
-		move.Edge = t.EdgeFor(r.Viewer, r.Name)
+		move.Edge = t.EdgeFor(r.Viewer, r.Name, strings.HasPrefix(r.Site, "https:"))
 	}
 	rewritten, err = manifest.RewriteDASH(text, move)
 	return rewritten, !t.onlyEdge || string(rewritten) != string(text), err

@@ -25,15 +25,15 @@ nodes:
 	for viewer, want := range map[string]string{
 		"10.2.0.1": "wide", "10.1.0.1": "narrow", "::ffff:10.1.0.1": "narrow", "2001:db8::1": "wide", "192.0.2.1": "near",
 	} {
-		if got := tracker.EdgeFor(netip.MustParseAddr(viewer), "/vod/a.mpd"); got != "http://"+want {
+		if got := tracker.EdgeFor(netip.MustParseAddr(viewer), "/vod/a.mpd", false); got != "http://"+want {
 			t.Errorf("%s goes to %s, want %s", viewer, got, want)
 		}
 	}
 	titles, viewer := map[string]int{}, netip.MustParseAddr("172.16.0.1")
 	for i := range 100 {
 		title := ccn.Name(fmt.Sprint("/vod/", i))
-		edge := tracker.EdgeFor(viewer, title+"/a.mpd")
-		if titles[edge]++; tracker.EdgeFor(viewer, title+"/1.m4s") != edge {
+		edge := tracker.EdgeFor(viewer, title+"/a.mpd", false)
+		if titles[edge]++; tracker.EdgeFor(viewer, title+"/1.m4s", false) != edge {
 			t.Errorf("%s is split between edges", title)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/identity"
@@ -16,10 +17,13 @@ type serveFlags struct {
 	runFlags
 	name string
 
-	origin      fleet.Origin
-	single      fleet.Node
-	state       string
-	printConfig bool
+	origin               fleet.Origin
+	service              fleet.Service
+	headers, certs, keys []string
+	single               fleet.Node
+	state                string
+	printConfig          bool
+	singleOnly           []string // The names of the flags for these.
 }
 
 func serveCommand() *cobra.Command {
@@ -36,12 +40,20 @@ func serveCommand() *cobra.Command {
 	c.Flags().SortFlags = false
 	addTextFlag(c, &f.origin, "origin", "URL", "", "run one node, with no file, that caches this origin")
 	addTextFlag(c, &f.single.HTTP, "listen", "ADDR", "127.0.0.1:8080", "where players connect")
+	addTextFlag(c, &f.single.HTTPS, "https", "ADDR", "", "where players connect over HTTPS, with HTTP/2 and HTTP/3")
+	c.Flags().StringArrayVar(&f.certs, "cert", nil, "a certificate `FILE` for --https; repeat it for more host names")
+	c.Flags().StringArrayVar(&f.keys, "key", nil, "the key `FILE` of each --cert")
+	c.Flags().StringArrayVar(&f.headers, "origin-header", nil, "a `\"NAME: VALUE\"` to send with every origin request; may be repeated")
+	c.Flags().StringVar(&f.service.OriginHost, "origin-host", "", "the `HOST` to name to the origin, if not that of its URL")
+	c.Flags().StringVar(&f.service.OriginCA, "origin-ca", "", "a `FILE` of the authorities to trust for the origin")
+	c.Flags().StringVar(&f.single.AccessLog, "access-log", "", "the `FILE` for a line of JSON about each request; - is stdout")
 	addTextFlag(c, &f.single.Admin, "admin", "ADDR", "127.0.0.1:9101", "/metrics, /healthz and /readyz; any free port if the default is taken")
 	addTextFlag(c, &f.single.RAM, "ram", "SIZE", fleet.DefaultRAM.String(), "memory for the cache")
 	addTextFlag(c, &f.single.Disk, "disk", "SIZE", "", "disk space for the cache; without it, only memory is used")
 	addTextFlag(c, &f.single.Eviction, "eviction", "NAME", "", "value (the default) or lru")
 	c.Flags().StringVar(&f.state, "state", "state", "the `DIR` for the node's data")
 	c.Flags().BoolVar(&f.printConfig, "print-config", false, "print the fleet file that these flags stand for, and stop")
+	c.Flags().VisitAll(func(flag *pflag.Flag) { f.singleOnly = append(f.singleOnly, flag.Name) })
 	c.Flags().StringVar(&f.name, "node", "", "run only the fleet's node of this `NAME`")
 	f.add(c, "info")
 	return c
@@ -83,7 +95,7 @@ func (f *serveFlags) run(c *cobra.Command, args []string) error {
 }
 
 func (f *serveFlags) load(c *cobra.Command, file string) (*fleet.Fleet, error) {
-	for _, flag := range []string{"origin", "listen", "admin", "ram", "disk", "eviction", "state", "print-config"} {
+	for _, flag := range f.singleOnly {
 		if c.Flags().Changed(flag) {
 			return nil, fmt.Errorf("--%s is for a node without a fleet file; leave out either it or %s", flag, file)
 		}
@@ -102,7 +114,10 @@ func (f *serveFlags) singleNode(c *cobra.Command) (*fleet.Fleet, error) {
 	case !c.Flags().Changed("admin") && !f.printConfig:
 		f.single.Admin = freeOrAny(f.single.Admin)
 	}
-	text, err := fleet.Single(f.origin, f.state, f.single)
+	if err := f.gather(); err != nil {
+		return nil, err
+	}
+	text, err := fleet.Single(f.service, f.state, f.single)
 	if err != nil {
 		return nil, err
 	}
@@ -111,6 +126,25 @@ func (f *serveFlags) singleNode(c *cobra.Command) (*fleet.Fleet, error) {
 		_, err = c.OutOrStdout().Write(text)
 	}
 	return network, err
+}
+
+// gather puts the flags that come in several parts where they belong.
+func (f *serveFlags) gather() error {
+	if len(f.certs) != len(f.keys) || (f.single.HTTPS == "") != (len(f.certs) == 0) {
+		return errors.New("--https needs a --cert, and each --cert needs --https and a --key")
+	}
+	for i := range f.certs {
+		f.single.Certificates = append(f.single.Certificates, fleet.Certificate{Cert: f.certs[i], Key: f.keys[i]})
+	}
+	f.service.Origins, f.service.OriginHeaders = []fleet.Origin{f.origin}, map[string]string{}
+	for _, header := range f.headers {
+		name, value, ok := strings.Cut(header, ":")
+		if !ok {
+			return errors.New(`--origin-header needs a colon, as in --origin-header "Authorization: Bearer abc"`)
+		}
+		f.service.OriginHeaders[strings.TrimSpace(name)] = strings.TrimSpace(value)
+	}
+	return nil
 }
 
 // nodesToRun also makes the keys, where all nodes are in this process.

@@ -1,6 +1,7 @@
 package ccn
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -12,6 +13,9 @@ const (
 	MaxVary = 16
 	// MaxAge is the greatest age and lifetime (RFC 9111, section 1.2.2).
 	MaxAge = (1 << 31) * time.Second
+
+	// MaxSiteSize limits the Origin field of a shared fetch.
+	MaxSiteSize = 512
 
 	maxRoute    = 255
 	maxDetail   = 512
@@ -31,6 +35,12 @@ func AppendHead(dst []byte, h *Head, now time.Time) []byte {
 	e.texts(7, h.Vary)
 	e.text(8, string(h.Variant))
 	e.number(9, h.Purge)
+	e.number(10, uint64(h.StaleWhileRevalidate))
+	e.number(11, uint64(h.StaleIfError))
+	e.number(12, uint64(h.Live))
+	e.text(13, string(h.CORS))
+	e.text(14, h.Site)
+	e.flag(15, h.BySite)
 	return e
 }
 
@@ -49,15 +59,27 @@ func ParseHead(b []byte, now time.Time) (*Head, error) {
 		case 4:
 			h.Length = d.atMost(math.MaxInt64) - 1
 		case 5:
-			h.Born = now.Add(-time.Duration(d.atMost(int64(MaxAge))))
+			h.Born = now.Add(-d.duration())
 		case 6:
-			h.Lifetime = time.Duration(d.atMost(int64(MaxAge)))
+			h.Lifetime = d.duration()
 		case 7:
 			h.Vary = d.listed(h.Vary, MaxVary)
 		case 8:
 			h.Variant = d.header()
 		case 9:
 			h.Purge = d.value
+		case 10:
+			h.StaleWhileRevalidate = d.duration()
+		case 11:
+			h.StaleIfError = d.duration()
+		case 12:
+			h.Live = d.duration()
+		case 13:
+			h.CORS = d.header()
+		case 14:
+			h.Site = d.text(MaxSiteSize)
+		case 15:
+			h.BySite = d.value != 0
 		}
 	}
 	if h.Status < 200 {
@@ -65,6 +87,8 @@ func ParseHead(b []byte, now time.Time) (*Head, error) {
 	}
 	return h, d.err
 }
+
+func (d *decoder) duration() time.Duration { return time.Duration(d.atMost(int64(MaxAge))) }
 
 func (d *decoder) head(now time.Time) *Head {
 	h, err := ParseHead(d.data, now)
@@ -96,6 +120,7 @@ func appendInterest(dst []byte, in *Interest, now time.Time) []byte {
 	e.number(16, uint64(in.Lifetime))
 	e.number(17, in.RequestID)
 	e.bytes(18, in.Strategy)
+	e.flag(19, in.Brief)
 	return e
 }
 
@@ -115,7 +140,7 @@ func parseInterest(b []byte, now time.Time) (*Interest, error) {
 		case 5:
 			in.Held = d.head(now)
 		case 6:
-			in.MaxAge = time.Duration(d.atMost(int64(MaxAge)))
+			in.MaxAge = d.duration()
 		case 7:
 			in.Purge = d.value
 		case 8:
@@ -140,6 +165,8 @@ func parseInterest(b []byte, now time.Time) (*Interest, error) {
 			in.RequestID = d.value
 		case 18:
 			in.Strategy = []byte(d.text(maxStrategy))
+		case 19:
+			in.Brief = d.value != 0
 		}
 	}
 	switch err := in.Name.Check(); {
@@ -164,6 +191,14 @@ func appendData(dst []byte, data *Data, now time.Time) []byte {
 	e.flag(5, data.FromOrigin)
 	e.number(6, uint64(data.Hops))
 	e.bytes(7, data.Strategy)
+	e.flag(8, data.Stale)
+	for _, hop := range data.Trail {
+		var h encoder
+		h.text(1, hop.Node)
+		h.text(2, hop.Outcome)
+		h.number(3, uint64(hop.Took))
+		e.bytes(9, h)
+	}
 	return e
 }
 
@@ -187,6 +222,10 @@ func parseData(b []byte, now time.Time) (*Data, error) {
 			data.Hops = int(d.atMost(maxRoute))
 		case 7:
 			data.Strategy = []byte(d.text(maxStrategy))
+		case 8:
+			data.Stale = d.value != 0
+		case 9:
+			data.Trail = append(data.Trail[:min(len(data.Trail), maxRoute)], d.hop())
 		}
 	}
 	switch {
@@ -198,6 +237,22 @@ func parseData(b []byte, now time.Time) (*Data, error) {
 		d.fail("shared Data has no version, or too long a body")
 	}
 	return data, d.err
+}
+
+func (d *decoder) hop() (hop Hop) {
+	inner := decoder{rest: d.data}
+	for inner.next() {
+		switch inner.field {
+		case 1:
+			hop.Node = inner.text(maxDetail)
+		case 2:
+			hop.Outcome = inner.text(maxDetail)
+		case 3:
+			hop.Took = inner.duration()
+		}
+	}
+	d.err = cmp.Or(d.err, inner.err)
+	return hop
 }
 
 func appendReturn(dst []byte, r *Return) []byte {

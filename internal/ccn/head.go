@@ -1,6 +1,9 @@
 package ccn
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // UnknownLength is the Length of a body whose end has not been seen.
 const UnknownLength = -1
@@ -9,12 +12,21 @@ const UnknownLength = -1
 // shared; revalidation makes a new one with the same Version.
 type Head struct {
 	Status  int
-	Header  Header // End-to-end fields, without Age and the framing.
+	Header  Header // End-to-end fields, without Age, CORS and the framing.
 	Version Version
 	Length  int64 // Of the whole body, or UnknownLength.
 
 	Born     time.Time     // When, by this node's clock, its age was zero.
 	Lifetime time.Duration // It is fresh until it reaches this age.
+
+	// For this long after that it may still be used (RFC 5861).
+	StaleWhileRevalidate, StaleIfError time.Duration
+	// Live is the longest that a live manifest may be kept, and 0 for all else.
+	Live time.Duration
+
+	CORS   Header // What the origin allows Site, which is the Origin that the fetch carried.
+	Site   string
+	BySite bool // Another site may get another body.
 
 	Vary    []string // The request fields that select this variant,
 	Variant Header   // and those of them that the fetch carried.
@@ -26,18 +38,29 @@ type Head struct {
 func (h *Head) Age(now time.Time) time.Duration { return max(0, now.Sub(h.Born)) }
 
 // Fresh reports whether the response can be used without asking the origin.
-func (h *Head) Fresh(now time.Time) bool { return h.Age(now) < h.Lifetime }
+func (h *Head) Fresh(now time.Time) bool { return h.FreshWithin(0, now) }
+
+// FreshWithin reports whether it is fresh, or has been stale for less than a while.
+func (h *Head) FreshWithin(while time.Duration, now time.Time) bool {
+	return h.Age(now) < h.Lifetime+while
+}
 
 // Selects reports whether this is the variant for a request with these fields.
 func (h *Head) Selects(request Header) bool {
 	for _, name := range h.Vary {
 		want, asked := request.Lookup(name)
 		have, carried := h.Variant.Lookup(name)
-		if want != have || asked != carried {
+		if asked != carried || want != have && !samePreference(name, want, have) {
 			return false
 		}
 	}
 	return true
+}
+
+// samePreference compares two values of a field in which case and spaces mean nothing.
+func samePreference(name, a, b string) bool {
+	return (SameName(name, "Accept-Language") || SameName(name, "Accept-Encoding")) &&
+		strings.EqualFold(strings.ReplaceAll(a, " ", ""), strings.ReplaceAll(b, " ", ""))
 }
 
 // ChunkLength returns the size of a chunk, which is 0 past the end of the body,

@@ -31,6 +31,38 @@ func (n Name) Split() (service, rest string) {
 	return service, rest
 }
 
+// A Probe asks what an origin allows a site to do with an object. Its answer is
+// an empty object of its own, named as if the service's name ended in the Probe.
+type Probe string
+
+// The probes.
+const (
+	NoProbe        Probe = ""
+	HeadProbe      Probe = "~head"
+	PreflightProbe Probe = "~options"
+)
+
+// AppendProbing appends the name of a probe for n.
+func (n Name) AppendProbing(dst []byte, p Probe) []byte {
+	service, rest := n.Split()
+	return append(append(append(append(append(dst, '/'), service...), p...), '/'), rest...)
+}
+
+// Service returns the service that a name belongs to, and what probe it is.
+func (n Name) Service() (string, Probe) {
+	service, _ := n.Split()
+	if i := strings.IndexByte(service, '~'); i >= 0 {
+		return service[:i], Probe(service[i:])
+	}
+	return service, NoProbe
+}
+
+// Folder returns the path up to and with its last slash.
+func (n Name) Folder() string {
+	path := n.Path()
+	return path[:strings.LastIndexByte(path, '/')+1]
+}
+
 // Path returns the name without its query.
 func (n Name) Path() string {
 	path, _, _ := strings.Cut(string(n), "?")

@@ -65,6 +65,10 @@ type Interest struct {
 	HopLimit int
 	Lifetime time.Duration
 
+	// Brief says that others will ask within moments, and then nobody, as for live
+	// content. The Interest skips the home, and each hop holds the chunk for a while.
+	Brief bool
+
 	RequestID uint64 // Ties together the log lines of all hops.
 	Strategy  []byte // Belongs to the replication strategy.
 }
@@ -83,6 +87,12 @@ func (in *Interest) Accepts(h *Head, now time.Time) bool {
 	return h.Fresh(now) && (in.MaxAge == 0 || h.Age(now) <= in.MaxAge) && h.Selects(in.Header)
 }
 
+// Joins reports whether the Interest can take a response that is still arriving.
+// One whose end the origin has yet to make is current, whatever its lifetime.
+func (in *Interest) Joins(h *Head, now time.Time) bool {
+	return in.Accepts(h, now) || in.Version.IsZero() && in.MaxAge == 0 && h.Length == UnknownLength && h.Selects(in.Header)
+}
+
 // Data answers an Interest. Unless it is Unchanged, bytes and an end mark follow.
 type Data struct {
 	Head *Head
@@ -96,6 +106,16 @@ type Data struct {
 	FromOrigin bool // The bytes crossed the transit link for this answer.
 	Hops       int  // The links between nodes that it has crossed.
 	Strategy   []byte
+	// Stale says that the head is past its lifetime, and was allowed all the same.
+	Stale bool
+	Trail []Hop // The nodes that have answered, the furthest first.
+}
+
+// A Hop is one node's part in an answer.
+type Hop struct {
+	Node    string        `json:"node"`
+	Outcome string        `json:"outcome"`
+	Took    time.Duration `json:"took_ns"` // From the Interest to the head.
 }
 
 // A Reason says why an Interest came back. Reasons are also metric labels.
@@ -115,6 +135,7 @@ const (
 	Malformed           // A packet made no sense.
 	Broken              // The transfer ended without its end mark.
 	ShuttingDown        // The node takes no new work.
+	Looped              // The origin leads back into the fleet.
 	reasons
 )
 
@@ -124,7 +145,7 @@ func (r Reason) String() string {
 	}
 	return [...]string{
 		"none", "no-route", "hop-limit", "expired", "congested", "version-gone",
-		"declined", "unshareable", "origin-failed", "malformed", "broken", "shutting-down",
+		"declined", "unshareable", "origin-failed", "malformed", "broken", "shutting-down", "looped",
 	}[r]
 }
 

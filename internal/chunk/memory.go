@@ -34,9 +34,14 @@ func recycle(memory *[]byte) {
 	}
 }
 
-// Borrow lends scratch memory of at least size bytes, up to ChunkSize. The
-// caller gives it back with the function.
-func Borrow(size int) ([]byte, func()) {
-	memory := allocate(size)
-	return *memory, func() { recycle(memory) }
-}
+// Scratch is borrowed memory.
+type Scratch struct{ memory *[]byte }
+
+// Borrow lends at least size bytes, up to ChunkSize.
+func Borrow(size int) Scratch { return Scratch{allocate(size)} }
+
+// Bytes returns the memory.
+func (s Scratch) Bytes() []byte { return *s.memory }
+
+// Return gives it back.
+func (s Scratch) Return() { recycle(s.memory) }

@@ -75,7 +75,7 @@ func Start(ctx context.Context, tracker fleet.Address, options node.Options) (_ 
 	if d.Nodes, err = node.Start(f, f.Names(), options); err != nil {
 		return nil, err
 	}
-	site := f.Node("tracker").PlayerURL()
+	site := f.Node("tracker").PlayerURL(false)
 	d.Page, d.DASH, d.HLS = site+"/", site+sample.DASH, site+sample.HLS
 	d.origin.Handler = sample.Handler(site)
 	go func() { _ = d.origin.Serve(listener) }()

@@ -4,13 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"net/http"
 	"regexp"
 	"strings"
-
-	"golang.org/x/net/http/httpguts"
-
-	"github.com/vipeer-cdn/vipeer/internal/ccn"
 )
 
 // DefaultRAM is the memory of a node that states none.
@@ -68,42 +63,6 @@ func (c *checker) checkName(path, kind, name string, seen map[string]string) {
 	}
 }
 
-func (c *checker) checkServices() {
-	if len(c.Services) == 0 {
-		c.fault("services", "there is nothing to serve; add \"services: [{name: vod, origins: [URL]}]\"")
-	}
-	names, paths := map[string]string{}, map[string]string{}
-	for i := range c.Services {
-		s, at := &c.Services[i], fmt.Sprintf("services[%d]", i)
-		c.checkName(at, "service", s.Name, names)
-		if s.Path = strings.TrimSuffix(s.Path, "/") + "/"; ccn.Name(s.Path).Check() != nil || strings.Contains(s.Path, "?") {
-			c.fault(at+".path", "%q is no URL path; write one that starts with \"/\", as in /vod/", strings.TrimSuffix(s.Path, "/"))
-		} else if other, used := paths[s.Path]; used {
-			c.fault(at+".path", "the path %s is already that of service %s; give each service its own", s.Path, other)
-		}
-		paths[s.Path] = s.Name
-		if len(s.Origins) == 0 {
-			c.fault(at+".origins", "service %s has no origin; add \"origins: [URL]\"", s.Name)
-		}
-		if len(s.Methods) == 0 {
-			s.Methods = []string{http.MethodGet, http.MethodHead, http.MethodOptions}
-		}
-		for j := range s.Methods {
-			s.Methods[j] = strings.ToUpper(s.Methods[j])
-		}
-		c.checkTokens(at+".methods", "method", s.Methods)
-		c.checkTokens(at+".headers", "header name", s.Headers)
-	}
-}
-
-func (c *checker) checkTokens(path, kind string, tokens []string) {
-	for i, token := range tokens {
-		if !httpguts.ValidHeaderFieldName(token) {
-			c.fault(fmt.Sprintf("%s[%d]", path, i), "%q is no %s; list them with commas between, or write \"*\" for all", token, kind)
-		}
-	}
-}
-
 func nodePath(i int) string { return fmt.Sprintf("nodes[%d]", i) }
 
 func (c *checker) checkNodes() {
@@ -130,14 +89,22 @@ func (c *checker) checkPlayerSide(n *Node, at string) {
 	edges := c.With(Edge)
 	namedInManifests := n.Is(Edge) && len(c.With(Tracker)) > 0 && (len(edges) > 1 || len(c.With(Tracker)) > 1 || !n.Is(Tracker))
 	switch {
-	case n.Is(Edge, Tracker) && n.HTTP == "":
+	case n.Is(Edge, Tracker) && n.HTTP+n.HTTPS == "":
 		c.fault(at, "node %s serves players but has no address for them; add \"http: 127.0.0.1:8080\" or the like", n.Name)
-	case !n.Is(Edge, Tracker) && n.HTTP != "" && len(n.Roles) > 0:
+	case !n.Is(Edge, Tracker) && n.HTTP+n.HTTPS != "" && len(n.Roles) > 0:
 		c.fault(at+".http", "node %s is neither edge nor tracker, so no player connects to it; add one of those roles, or remove http", n.Name)
-	case namedInManifests && n.URL == "" && n.HTTP.everywhere():
-		c.fault(at+".http", "manifests cannot send players to %s; add \"url: http://HOST:PORT\" with the name by which they reach %s", n.HTTP, n.Name)
+	case namedInManifests && n.URL == "" && (n.HTTP.everywhere() || n.HTTPS.everywhere()):
+		c.fault(at+".http", "manifests cannot send players to %s; add \"url: http://HOST:PORT\" with the name by which they reach %s", cmp.Or(n.HTTP, n.HTTPS), n.Name)
 	case n.Is(Tracker) && len(edges) == 0:
 		c.fault(at+".roles", "tracker %s has no edge to send players to; give a node the role edge", n.Name)
+	}
+	if (n.HTTPS == "") != (len(n.Certificates) == 0) {
+		c.fault(at+".https", "https and certificates go together; give node %s both \"https: HOST:PORT\" and \"certificates: [{cert: FILE, key: FILE}]\"", n.Name)
+	}
+	for i, files := range n.Certificates {
+		if files.Cert == "" || files.Key == "" {
+			c.fault(fmt.Sprintf("%s.certificates[%d]", at, i), "a certificate needs both its files; write \"{cert: FILE, key: FILE}\"")
+		}
 	}
 	if len(n.Clients) > 0 && !n.Is(Edge) {
 		c.fault(at+".clients", "node %s is no edge, so it has no clients; add the role edge, or remove them", n.Name)

@@ -36,24 +36,53 @@ type Service struct {
 	Origins []Origin `json:"origins" yaml:"origins,flow"`
 	Methods []string `json:"methods,omitempty" yaml:"methods,omitempty,flow"`
 	Headers []string `json:"headers,omitempty" yaml:"headers,omitempty,flow"`
+	Hosts   []string `json:"hosts,omitempty" yaml:"hosts,omitempty,flow"`
+
+	OriginHost     string            `json:"origin_host,omitempty" yaml:"origin_host,omitempty"`
+	OriginHeaders  map[string]string `json:"-" yaml:"origin_headers,omitempty"` // They may be secrets.
+	OriginCA       string            `json:"origin_ca,omitempty" yaml:"origin_ca,omitempty"`
+	ConnectTimeout Duration          `json:"connect_timeout,omitempty" yaml:"connect_timeout,omitempty"`
+	Timeout        Duration          `json:"timeout,omitempty" yaml:"timeout,omitempty"`
+
+	IgnoreQuery []string `json:"ignore_query,omitempty" yaml:"ignore_query,omitempty,flow"`
+	KeepQuery   []string `json:"keep_query,omitempty" yaml:"keep_query,omitempty,flow"`
+	CORS        []string `json:"cors,omitempty" yaml:"cors,omitempty,flow"`
+	Live        []string `json:"live,omitempty" yaml:"live,omitempty,flow"`
+	ReadAhead   *int     `json:"read_ahead,omitempty" yaml:"read_ahead,omitempty"`
+
+	DefaultTTL           Duration `json:"default_ttl,omitempty" yaml:"default_ttl,omitempty"`
+	MinTTL               Duration `json:"min_ttl,omitempty" yaml:"min_ttl,omitempty"`
+	MaxTTL               Duration `json:"max_ttl,omitempty" yaml:"max_ttl,omitempty"`
+	StaleWhileRevalidate Duration `json:"stale_while_revalidate,omitempty" yaml:"stale_while_revalidate,omitempty"`
+	StaleIfError         Duration `json:"stale_if_error,omitempty" yaml:"stale_if_error,omitempty"`
 }
 
 // A Node is one process of the fleet.
 type Node struct {
-	Name      string   `json:"name" yaml:"name"`
-	Roles     []Role   `json:"roles" yaml:"roles,flow"`
-	HTTP      Address  `json:"http,omitempty" yaml:"http,omitempty"`
-	URL       string   `json:"url,omitempty" yaml:"url,omitempty"`
-	Peer      Address  `json:"peer,omitempty" yaml:"peer,omitempty"`
-	Advertise Address  `json:"advertise,omitempty" yaml:"advertise,omitempty"`
-	Admin     Address  `json:"admin,omitempty" yaml:"admin,omitempty"`
-	Clients   []Prefix `json:"clients,omitempty" yaml:"clients,omitempty,flow"`
-	RAM       Size     `json:"ram,omitempty" yaml:"ram,omitempty"`
-	Disk      Size     `json:"disk,omitempty" yaml:"disk,omitempty"`
-	Disks     []Disk   `json:"disks,omitempty" yaml:"disks,omitempty"`
-	Eviction  Eviction `json:"eviction,omitempty" yaml:"eviction,omitempty"`
-	Pin       []string `json:"pin,omitempty" yaml:"pin,omitempty,flow"` // Public paths that end in "/".
-	PinRoom   Size     `json:"pin_room,omitempty" yaml:"pin_room,omitempty"`
+	Name         string        `json:"name" yaml:"name"`
+	Roles        []Role        `json:"roles" yaml:"roles,flow"`
+	HTTP         Address       `json:"http,omitempty" yaml:"http,omitempty"`
+	HTTPS        Address       `json:"https,omitempty" yaml:"https,omitempty"`
+	Certificates []Certificate `json:"certificates,omitempty" yaml:"certificates,omitempty"`
+	Proxies      []Prefix      `json:"proxies,omitempty" yaml:"proxies,omitempty,flow"`
+	AccessLog    string        `json:"access_log,omitempty" yaml:"access_log,omitempty"`
+	URL          string        `json:"url,omitempty" yaml:"url,omitempty"`
+	Peer         Address       `json:"peer,omitempty" yaml:"peer,omitempty"`
+	Advertise    Address       `json:"advertise,omitempty" yaml:"advertise,omitempty"`
+	Admin        Address       `json:"admin,omitempty" yaml:"admin,omitempty"`
+	Clients      []Prefix      `json:"clients,omitempty" yaml:"clients,omitempty,flow"`
+	RAM          Size          `json:"ram,omitempty" yaml:"ram,omitempty"`
+	Disk         Size          `json:"disk,omitempty" yaml:"disk,omitempty"`
+	Disks        []Disk        `json:"disks,omitempty" yaml:"disks,omitempty"`
+	Eviction     Eviction      `json:"eviction,omitempty" yaml:"eviction,omitempty"`
+	Pin          []string      `json:"pin,omitempty" yaml:"pin,omitempty,flow"` // Public paths that end in "/".
+	PinRoom      Size          `json:"pin_room,omitempty" yaml:"pin_room,omitempty"`
+}
+
+// A Certificate is the files, in PEM, by which players know a node.
+type Certificate struct {
+	Cert string `json:"cert" yaml:"cert"`
+	Key  string `json:"key" yaml:"key"`
 }
 
 // A Disk is a folder for a part of a node's store.
@@ -72,9 +101,10 @@ type Link struct {
 }
 
 // StateDir returns the folder for keys and the nodes' data.
-func (f *Fleet) StateDir() string { return f.resolve(f.State) }
+func (f *Fleet) StateDir() string { return f.Resolve(f.State) }
 
-func (f *Fleet) resolve(path string) string {
+// Resolve returns a path that the file gives.
+func (f *Fleet) Resolve(path string) string {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
@@ -91,19 +121,20 @@ func (f *Fleet) Stores(n *Node) (stores []Disk) {
 		disks = []Disk{{f.State, n.Disk}}
 	}
 	for _, d := range disks {
-		stores = append(stores, Disk{filepath.Join(f.resolve(d.Dir), n.Name, StoreFolder), d.Size})
+		stores = append(stores, Disk{filepath.Join(f.Resolve(d.Dir), n.Name, StoreFolder), d.Size})
 	}
 	return stores
 }
 
-// ServiceOf returns the service with the longest prefix of a public path, or nil.
-func (f *Fleet) ServiceOf(path string) (found *Service) {
+// ServiceOf returns the service that has a path on any host, and the rest of the
+// path, or nil. The longest match wins.
+func (f *Fleet) ServiceOf(path string) (found *Service, rest string) {
 	for i, s := range f.Services {
-		if strings.HasPrefix(path, s.Path) && (found == nil || len(s.Path) > len(found.Path)) {
-			found = &f.Services[i]
+		if below, ok := strings.CutPrefix(path, s.EdgePath()); ok && (found == nil || len(below) < len(rest)) {
+			found, rest = &f.Services[i], below
 		}
 	}
-	return found
+	return found, rest
 }
 
 // Node returns the node with a name, or nil.
@@ -141,7 +172,7 @@ func (f *Fleet) PublicPath(absolute string) (path string, ok bool) {
 	shortest := len(absolute)
 	for _, s := range f.Services {
 		if rest, under := s.Below(absolute); under && len(rest) < shortest {
-			path, ok, shortest = s.Path+rest, true, len(rest)
+			path, ok, shortest = s.EdgePath()+rest, true, len(rest)
 		}
 	}
 	return path, ok
@@ -153,8 +184,20 @@ func (s *Service) Below(absolute string) (rest string, ok bool) {
 		if rest, ok := origin.below(absolute); ok {
 			return rest, true
 		}
+		if rest, ok := origin.at(s.OriginHost).below(absolute); ok && s.OriginHost != "" {
+			return rest, true
+		}
 	}
 	return "", false
+}
+
+// EdgePath returns the path under which the service is found on any host. For one
+// that has hosts of its own, that is a path kept for the purpose.
+func (s *Service) EdgePath() string {
+	if len(s.Hosts) > 0 {
+		return "/.vipeer/" + s.Name + "/"
+	}
+	return s.Path
 }
 
 // Allows reports whether the service takes a method.
@@ -186,9 +229,13 @@ func (n *Node) Capacity() int64 {
 func (n *Node) HasDisk() bool { return n.Disk > 0 || len(n.Disks) > 0 }
 
 // PlayerURL returns what manifests say to reach the node, without a final slash.
-func (n *Node) PlayerURL() string {
-	if n.URL != "" {
+// Where it listens for both, secure chooses between HTTP and HTTPS.
+func (n *Node) PlayerURL(secure bool) string {
+	switch {
+	case n.URL != "":
 		return strings.TrimSuffix(n.URL, "/")
+	case n.HTTPS != "" && (secure || n.HTTP == ""):
+		return (&url.URL{Scheme: "https", Host: string(n.HTTPS)}).String()
 	}
 	return (&url.URL{Scheme: "http", Host: string(n.HTTP)}).String()
 }

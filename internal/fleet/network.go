@@ -9,7 +9,7 @@ import (
 // machine returns what tells a node's machine from others: the host by which it
 // is reached. Nodes that show none, or only loopback, are on one machine.
 func (n *Node) machine() string {
-	addresses := []Address{n.Advertise, n.Peer, n.HTTP, n.Admin}
+	addresses := []Address{n.Advertise, n.Peer, n.HTTP, n.HTTPS, n.Admin}
 	if u, err := url.Parse(n.URL); err == nil && n.URL != "" {
 		addresses = append(addresses, Address(u.Hostname()+":0"))
 	}
@@ -59,8 +59,8 @@ func (c *checker) checkAddresses() {
 	}
 	for i := range c.Nodes {
 		n, at := &c.Nodes[i], nodePath(i)
-		for j, a := range []Address{n.HTTP, n.Peer, n.Admin, n.Advertise} {
-			key := [...]string{"http", "peer", "admin", "advertise"}[j]
+		for j, a := range []Address{n.HTTP, n.HTTPS, n.Peer, n.Admin, n.Advertise} {
+			key := [...]string{"http", "https", "peer", "admin", "advertise"}[j]
 			use(addressUse{a, at + "." + key, n.Name + "'s " + key, n.machine(), key == "advertise", n.Advertise != ""})
 		}
 		switch {

@@ -134,6 +134,8 @@ func (r *reader) read(n *yaml.Node, into reflect.Value, path, what string) {
 	switch {
 	case into.Kind() == reflect.Struct && !isText:
 		r.mapping(n, into, path, what, 0)
+	case into.Kind() == reflect.Map:
+		r.table(n, into.Addr().Interface().(*map[string]string), what)
 	case into.Kind() == reflect.Slice:
 		r.list(n, into, path, what)
 	case n.Kind != yaml.ScalarNode:
@@ -153,6 +155,9 @@ func scalar(text string, into reflect.Value) (err error) {
 		*into = text
 	case *int:
 		*into, err = strconv.Atoi(text)
+	case **int:
+		*into = new(int)
+		**into, err = strconv.Atoi(text)
 	case *float64:
 		*into, err = strconv.ParseFloat(text, 64)
 	}
@@ -179,6 +184,13 @@ func (r *reader) list(n *yaml.Node, into reflect.Value, path, what string) {
 			into.Set(reflect.Append(into, reflect.Zero(into.Type().Elem())))
 			r.read(item, into.Index(into.Len()-1), fmt.Sprintf("%s[%d]", path, into.Len()-1), what)
 		}
+	}
+}
+
+// table reads names and values. Its faults quote no value, which may be a secret.
+func (r *reader) table(n *yaml.Node, into *map[string]string, what string) {
+	if r.values += len(n.Content); n.Kind != yaml.MappingNode || n.Decode(into) != nil {
+		r.faultAt(n.Line, "%s needs each name once, with one value, as in \"{Authorization: Bearer abc}\"", what)
 	}
 }
 

@@ -8,10 +8,11 @@ import _ "embed" // For Starter.
 var Starter []byte
 
 // Single returns the text of the fleet in which one node is edge, PoP and tracker.
-func Single(origin Origin, state string, node Node) ([]byte, error) {
+func Single(service Service, state string, node Node) ([]byte, error) {
 	node.Name, node.Roles = "vipeer", []Role{Edge, PoP, Tracker}
+	service.Name, service.Path = "default", "/"
 	return Format(&Fleet{
 		Version: FormatVersion, State: state, Nodes: []Node{node},
-		Services: []Service{{Name: "default", Path: "/", Origins: []Origin{origin}}},
+		Services: []Service{service},
 	})
 }

@@ -27,12 +27,13 @@ func (c *checker) checkStore(n *Node, at string) {
 		path := fmt.Sprintf("%s.disks[%d]", at, i)
 		if c.checkSize(path+".size", d.Size); d.Dir == "" || !c.given(path+".size") {
 			c.fault(path, "a disk needs a folder and a size; write one as in \"{dir: /mnt/ssd1, size: 3TB}\"")
-		} else if slices.ContainsFunc(n.Disks[:i], func(other Disk) bool { return c.resolve(other.Dir) == c.resolve(d.Dir) }) {
+		} else if slices.ContainsFunc(n.Disks[:i], func(other Disk) bool { return c.Resolve(other.Dir) == c.Resolve(d.Dir) }) {
 			c.fault(path, "the folder %s is listed twice; remove one", d.Dir)
 		}
 	}
 	for i, path := range n.Pin {
-		if n.Pin[i] = strings.TrimSuffix(path, "/") + "/"; c.ServiceOf(n.Pin[i]) == nil || strings.ContainsAny(path, "?*") || !n.Caches() {
+		n.Pin[i] = strings.TrimSuffix(path, "/") + "/"
+		if s, _ := c.ServiceOf(n.Pin[i]); s == nil || strings.ContainsAny(path, "?*") || !n.Caches() {
 			c.fault(fmt.Sprintf("%s.pin[%d]", at, i), "%q cannot be pinned; on an edge, core or PoP, name a folder of a service as players do, as in /vod/film/", path)
 		}
 	}

@@ -139,11 +139,18 @@ func (r Rate) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%dbit", r
 // A Duration is a length of time that is not negative.
 type Duration time.Duration
 
+const longestDuration = 10 * 365 * 24 * time.Hour
+
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", "")))
-	if err != nil || parsed < 0 {
-		return fmt.Errorf("%q is no duration; write a number and a unit, as in 4ms or 30s", text)
+	spelled := strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
+	parsed, err := time.ParseDuration(spelled)
+	if days, ok := strings.CutSuffix(spelled, "d"); ok {
+		parsed, err = time.ParseDuration(days + "h")
+		parsed = 24 * min(parsed, longestDuration)
+	}
+	if err != nil || parsed < 0 || parsed > longestDuration {
+		return fmt.Errorf("%q is no duration; write a number and a unit, as in 4ms, 30s or 7d", text)
 	}
 	*d = Duration(parsed)
 	return nil
@@ -207,6 +214,19 @@ func parseWebURL(text string) (*url.URL, error) {
 		return nil, fmt.Errorf("%q has a query or a fragment; end it at its path", text)
 	}
 	return u, nil
+}
+
+// at returns the origin as it is known under another host.
+func (o Origin) at(host string) Origin {
+	scheme, _, _ := strings.Cut(string(o), "://")
+	_, path := splitSite(string(o))
+	return Origin(scheme + "://" + host + path)
+}
+
+// SiteOf returns a URL's scheme and host, spelled as a browser's Origin field would.
+func SiteOf(absolute string) string {
+	site, _ := splitSite(absolute)
+	return site
 }
 
 func (o Origin) below(absolute string) (rest string, ok bool) {

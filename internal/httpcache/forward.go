@@ -12,7 +12,7 @@ import (
 
 var (
 	// safe is what a shared fetch carries of any viewer's request.
-	safe = []string{"Accept", "Accept-Language", "Origin", "User-Agent"}
+	safe = []string{"Accept", "Accept-Language", "CDN-Loop", "Origin", "User-Agent"}
 
 	// hopByHop fields describe one connection (RFC 9110, section 7.6.1).
 	hopByHop = []string{

@@ -1,9 +1,10 @@
 package httpcache
 
 import (
+	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -11,97 +12,80 @@ import (
 )
 
 // The lifetime of a response that states none is a tenth of the time since it
-// was last modified, within these bounds. Segments are written once, so even a
-// new one is worth keeping; a manifest may be live.
+// was last modified, within these bounds.
 const (
-	shortestGuess = 2 * time.Minute
 	longestGuess  = 24 * time.Hour
+	mediaGuess    = 2 * time.Minute // Segments are written once, so even a new one is worth keeping.
 	manifestGuess = time.Second
+	// A segment that is missing may be about to exist.
+	missingGuess = 500 * time.Millisecond
 )
 
-// cacheableByDefault is from RFC 9110, section 15.1, without 206.
-var cacheableByDefault = []int{200, 203, 204, 300, 301, 308, 404, 405, 410, 414, 501}
+// Lifetimes are a service's rules for successful responses. Zero is no rule.
+type Lifetimes struct {
+	Default, Min, Max                  time.Duration
+	StaleWhileRevalidate, StaleIfError time.Duration
+}
 
-// directives is a parsed Cache-Control field. Of two with one name, the first counts.
-type directives map[string]string
-
-func parseDirectives(value string) directives {
-	d := directives{}
-	for _, item := range List(value) {
-		name, argument, _ := strings.Cut(item, "=")
-		if name = strings.ToLower(strings.TrimSpace(name)); !d.has(name) {
-			d[name] = strings.Trim(argument, `"`)
-		}
+// setLifetimes sets how long a head is fresh (RFC 9111, section 4.2.1), and for
+// how long after that it may still be used (RFC 5861).
+func (x Exchange) setLifetimes(h *ccn.Head, date time.Time) {
+	cc, rules := cacheControl(h.Header), x.Lifetimes
+	if h.Status >= http.StatusMultipleChoices {
+		rules = Lifetimes{}
 	}
-	return d
-}
-
-func (d directives) has(name string) bool {
-	_, ok := d[name]
-	return ok
-}
-
-// seconds parses delta-seconds. What is no number counts as zero.
-func seconds(text string) time.Duration {
-	n, _ := strconv.ParseUint(text, 10, 64) // Too large a number gives the largest.
-	return time.Duration(min(n, uint64(ccn.MaxAge/time.Second))) * time.Second
-}
-
-func cacheControl(h ccn.Header) directives {
-	return parseDirectives(h.Get("CDN-Cache-Control") + "," + h.Get("Cache-Control"))
-}
-
-// ForbidsSharing reports whether the origin meant a response for one viewer.
-func ForbidsSharing(h ccn.Header) bool {
-	// An unbalanced quote must not hide a directive, so this does not parse.
-	text := strings.ToLower(h.Get("CDN-Cache-Control") + "," + h.Get("Cache-Control"))
-	return strings.Contains(text, "private") || strings.Contains(text, "no-store") ||
-		h.Has("Set-Cookie") || slices.Contains(List(h.Get("Vary")), "*")
-}
-
-// shareable reports whether a shared cache may give a response to others
-// (RFC 9111, section 3).
-func shareable(status int, h ccn.Header) bool {
-	if ForbidsSharing(h) || status == http.StatusPartialContent || status == http.StatusNotModified {
-		return false
-	}
-	_, explicit := statedLifetime(cacheControl(h), h, time.Time{})
-	return explicit || slices.Contains(cacheableByDefault, status)
-}
-
-func statedLifetime(cc directives, h ccn.Header, date time.Time) (time.Duration, bool) {
-	for _, name := range []string{"s-maxage", "max-age"} {
-		if cc.has(name) {
-			return seconds(cc[name]), true
-		}
-	}
-	text, stated := h.Lookup("Expires")
-	expires, err := http.ParseTime(text)
-	if err != nil {
-		return 0, stated
-	}
-	return min(max(0, expires.Sub(date)), ccn.MaxAge), true
-}
-
-// lifetime is the freshness lifetime of RFC 9111, section 4.2.1.
-func lifetime(name ccn.Name, status int, h ccn.Header, date time.Time) time.Duration {
-	cc := cacheControl(h)
-	stated, explicit := statedLifetime(cc, h, date)
+	stated, explicit := cc.statedLifetime(h.Header, date)
 	switch {
+	case h.Live > 0 && IsBlockingReload(x.Name) && (cc.has("no-cache") || !explicit):
+		// The URL names a moment of the stream, so the answer stays right for it.
+		h.Lifetime = h.Live
 	case cc.has("no-cache"):
-		return 0
 	case explicit:
-		return stated
-	case status != http.StatusOK:
-		return 0
-	case IsManifest(name, h):
-		return manifestGuess
+		h.Lifetime = stated
+	case h.Live > 0:
+		h.Lifetime = h.Live
+	default:
+		h.Lifetime = cmp.Or(rules.Default, x.guess(h, date))
 	}
-	modified, err := http.ParseTime(h.Get("Last-Modified"))
-	if err != nil {
-		return shortestGuess
+	h.Lifetime = min(max(h.Lifetime, rules.Min), cmp.Or(rules.Max, ccn.MaxAge))
+
+	if !cc.has("no-cache", "must-revalidate", "proxy-revalidate") {
+		h.StaleWhileRevalidate, h.StaleIfError = seconds(cc["stale-while-revalidate"]), seconds(cc["stale-if-error"])
+		if !cc.has("s-maxage") { // It implies proxy-revalidate, which only the origin can lift.
+			h.StaleWhileRevalidate = cmp.Or(h.StaleWhileRevalidate, rules.StaleWhileRevalidate)
+			h.StaleIfError = cmp.Or(h.StaleIfError, rules.StaleIfError)
+		}
 	}
-	return min(max(date.Sub(modified)/10, shortestGuess), longestGuess)
+	if h.Live == 0 {
+		return
+	}
+	h.Lifetime, h.StaleWhileRevalidate = min(h.Lifetime, h.Live), 0
+	if !cc.has("no-cache") {
+		// Players and caches further on must not keep it longer either. A 304 is merged
+		// into these fields, so they keep what is still allowed.
+		control := fmt.Sprintf("max-age=%d", h.Lifetime/time.Second)
+		if h.StaleIfError > 0 {
+			control += fmt.Sprintf(", stale-if-error=%d", h.StaleIfError/time.Second)
+		}
+		h.Header = h.Header.Without("Cache-Control", "CDN-Cache-Control", "Expires").With("Cache-Control", control)
+	}
+}
+
+func (x Exchange) guess(h *ccn.Head, date time.Time) (lifetime time.Duration) {
+	if modified, ok := parseDate(h.Header.Get("Last-Modified")); ok {
+		lifetime = min(max(0, date.Sub(modified)/10), longestGuess)
+	}
+	switch {
+	case h.Status == http.StatusNotFound:
+		return missingGuess
+	case h.Status != http.StatusOK:
+		return lifetime
+	case IsManifest(x.Name, h.Header):
+		return max(lifetime, manifestGuess)
+	case isMedia(x.Name, h.Header):
+		return max(lifetime, mediaGuess)
+	}
+	return lifetime
 }
 
 // IsManifest reports whether a response is a DASH or HLS manifest.
@@ -109,6 +93,14 @@ func IsManifest(name ccn.Name, h ccn.Header) bool {
 	kind := strings.ToLower(h.Get("Content-Type"))
 	return name.HasExtension(".mpd") || name.HasExtension(".m3u8") ||
 		strings.Contains(kind, "dash+xml") || strings.Contains(kind, "mpegurl")
+}
+
+var mediaExtensions = strings.Fields(".m4s .mp4 .m4v .m4a .ts .aac .ac3 .ec3 .mp3 .webm .cmfv .cmfa .cmft .ismv .isma .dash .mov .mkv")
+
+func isMedia(name ccn.Name, h ccn.Header) bool {
+	kind := strings.ToLower(h.Get("Content-Type"))
+	return strings.HasPrefix(kind, "video/") || strings.HasPrefix(kind, "audio/") || strings.Contains(kind, "/mp4") ||
+		strings.Contains(kind, "/octet-stream") || slices.ContainsFunc(mediaExtensions, name.HasExtension)
 }
 
 // born returns the time at which a response's age was zero (RFC 9111, section 4.2.3).

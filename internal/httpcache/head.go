@@ -23,6 +23,10 @@ type Exchange struct {
 	Length   int64      // Of the whole body, or ccn.UnknownLength.
 
 	Sent, Received time.Time
+	OwnCORS        bool // The service, and not the origin, says which sites may read.
+	Lifetimes      Lifetimes
+	Live           time.Duration // See LiveCap.
+	probe          []string
 	Random         [16]byte // The version, if the response has no strong validator.
 }
 
@@ -53,7 +57,19 @@ func version(validator string, h *ccn.Head, length int64) ccn.Version {
 func (x Exchange) Renew(held *ccn.Head) (*ccn.Head, bool) {
 	// These describe the stored bytes, which a 304 does not change.
 	update := EndToEnd(x.Response).Without("Content-Encoding", "Content-Range", "Content-MD5", "ETag")
-	kept := held.Header.Filter(func(name string) bool { return !update.Has(name) && !ccn.SameName(name, "Date") })
+	kept := held.Header + held.CORS
+	if x.Request.Get("Origin") != held.Site {
+		// A 304 need not repeat the CORS fields, so they stay those of the first site.
+		update = update.Filter(func(name string) bool { return !IsCORS(name) })
+		if x.Request = x.Request.Without("Origin"); held.Site != "" {
+			x.Request = x.Request.With("Origin", held.Site)
+		}
+	}
+	x.Live = held.Live
+	if x.Live > 0 && held.Lifetime == x.Live && !update.Has("Cache-Control") && !strings.Contains(kept.Get("Cache-Control"), "stale-if-error") {
+		kept = kept.Without("Cache-Control") // It holds the cap, rounded down.
+	}
+	kept = kept.Filter(func(name string) bool { return !update.Has(name) && !ccn.SameName(name, "Date") })
 	h, ok := x.describe(held.Status, kept+update)
 	if !ok {
 		return nil, false
@@ -63,15 +79,15 @@ func (x Exchange) Renew(held *ccn.Head) (*ccn.Head, bool) {
 }
 
 func (x Exchange) describe(status int, header ccn.Header) (*ccn.Head, bool) {
-	vary := x.vary(header)
+	vary, bySite := x.vary(header)
 	if !header.Has("Date") {
 		header = header.With("Date", x.Received.UTC().Format(http.TimeFormat))
 	}
 	if !shareable(status, header) || len(vary) > ccn.MaxVary || len(header) > ccn.MaxHeaderSize {
 		return nil, false
 	}
-	date, err := http.ParseTime(header.Get("Date"))
-	if err != nil {
+	date, ok := parseDate(header.Get("Date"))
+	if !ok {
 		date = x.Received
 	}
 	var variant ccn.HeaderBuilder
@@ -80,26 +96,29 @@ func (x Exchange) describe(status int, header ccn.Header) (*ccn.Head, bool) {
 			variant.Add(name, value)
 		}
 	}
-	return &ccn.Head{
-		Status:   status,
-		Header:   header.Without("Age", "Content-Range", "Accept-Ranges"),
-		Born:     born(header, date, x.Sent, x.Received),
-		Lifetime: lifetime(x.Name, status, header, date),
-		Vary:     vary,
-		Variant:  variant.Header(),
-	}, true
+	h := &ccn.Head{
+		Status: status, Born: born(header, date, x.Sent, x.Received), Live: x.Live,
+		Header: header.Filter(func(name string) bool { return !IsCORS(name) }).Without("Age", "Accept-Ranges"),
+		CORS:   header.Filter(IsCORS), Site: x.Request.Get("Origin"), BySite: bySite,
+		Vary: vary, Variant: variant.Header(),
+	}
+	x.setLifetimes(h, date)
+	return h, len(h.Site) <= ccn.MaxSiteSize
 }
 
-// vary returns the request fields that can have selected the response.
-func (x Exchange) vary(header ccn.Header) []string {
-	names := List(strings.ToLower(header.Get("Vary")))
-	if allowed := header.Get("Access-Control-Allow-Origin"); allowed != "" && allowed == x.Request.Get("Origin") {
-		names = append(names, "origin") // Echoed, whether or not the origin says so.
-	}
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
-		return x.Extra.withholds(name) || ccn.Header("").With(name, "") == "" || len(name) > 256
+// vary returns the request fields that can have selected the response. Origin is
+// not among them if a strong ETag can show whether other sites get the same body;
+// bySite then says that this needs showing.
+func (x Exchange) vary(header ccn.Header) (names []string, bySite bool) {
+	names = slices.DeleteFunc(List(strings.ToLower(header.Get("Vary"))), func(name string) bool {
+		return x.Extra.withholds(name) || x.OwnCORS && name == "origin" || ccn.Header("").With(name, "") == "" || len(name) > 256
 	})
+	if x.probe == nil && slices.Contains(names, "origin") && header.Has("ETag") && strongValidator(header) != "" {
+		names, bySite = slices.DeleteFunc(names, func(name string) bool { return name == "origin" }), true
+	}
+	names = append(names, x.probe...)
+	slices.Sort(names)
+	return slices.Compact(names), bySite
 }
 
 // strongValidator returns what proves two responses to have the same bytes
@@ -111,9 +130,9 @@ func strongValidator(h ccn.Header) string {
 		}
 		return tag
 	}
-	modified, err := http.ParseTime(h.Get("Last-Modified"))
-	date, dateErr := http.ParseTime(h.Get("Date"))
-	if err != nil || dateErr != nil || !date.After(modified) {
+	modified, ok := parseDate(h.Get("Last-Modified"))
+	date, dateOK := parseDate(h.Get("Date"))
+	if !ok || !dateOK || !date.After(modified) {
 		return "" // It could change again within the same second.
 	}
 	return h.Get("Last-Modified")
@@ -134,4 +153,13 @@ func Conditions(h *ccn.Head) (conditions ccn.Header) {
 }
 
 // WorthKeeping reports whether a stored copy could ever save bytes.
-func WorthKeeping(h *ccn.Head, now time.Time) bool { return h.Fresh(now) || Conditions(h) != "" }
+func WorthKeeping(h *ccn.Head, now time.Time) bool {
+	return h.FreshWithin(max(h.StaleWhileRevalidate, h.StaleIfError), now) || Conditions(h) != ""
+}
+
+// Invalidates reports whether a response shows that a request may have changed
+// its object (RFC 9111, section 4.4).
+func Invalidates(method string, status int) bool {
+	safe := method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions || method == http.MethodTrace
+	return !safe && status < http.StatusBadRequest
+}

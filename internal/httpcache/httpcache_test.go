@@ -40,10 +40,15 @@ func TestLifetimes(t *testing.T) {
 		{"/v/a", 200, "Cache-Control: max-age=5 | Cache-Control: no-cache", 0},
 		{"/v/a", 200, "Expires: " + date(time.Hour) + " | Date: " + date(0), time.Hour},
 		{"/v/a", 200, "Expires: 0", 0},
-		{"/v/a", 200, "", shortestGuess},
+		{"/v/a.m4s", 200, "", mediaGuess},
+		{"/v/a", 200, "", 0},
+		{"/v/a", 200, "CDN-Cache-Control: max-age=9 | Cache-Control: no-cache", 9 * time.Second},
+		{"/v/a", 200, `CDN-Cache-Control: max-age="9" | Cache-Control: max-age=3`, 3 * time.Second},
+		{"/v/a", 200, "CDN-Cache-Control: max-age=9 | Cache-Control: private", unshared},
+		{"/v/a", 200, "Expires: Tue, 01 Jan 2031 1:00:00 GMT", 0},
 		{"/v/a", 200, "Last-Modified: " + date(-10*time.Hour), time.Hour},
-		{"/v/a.M3U8?x", 200, "Last-Modified: " + date(-10*time.Hour), manifestGuess},
-		{"/v/a", 404, "", 0},
+		{"/v/a.M3U8?x", 200, "Last-Modified: " + date(0), manifestGuess},
+		{"/v/a", 404, "", missingGuess},
 		{"/v/a", 500, "Cache-Control: max-age=5", 5 * time.Second},
 		{"/v/a", 500, "", unshared},
 		{"/v/a", 302, "", unshared},
@@ -80,11 +85,19 @@ func TestOnlyAStrongValidatorJoinsTwoFetches(t *testing.T) {
 	}
 }
 
-func TestAnEchoedOriginSelectsAVariant(t *testing.T) {
-	x := exchange("/v/a", 200, "Access-Control-Allow-Origin: http://a.test")
-	x.Request = header("Origin: http://a.test")
-	if head, _ := x.Head(); !head.Selects(x.Request) || head.Selects(header("Origin: http://b.test")) {
-		t.Errorf("the head varies by %q", head.Vary)
+func TestLiveManifestsAreCappedAtHalfTheirPeriod(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"#EXTM3U\r\n#EXT-X-TARGETDURATION:6\r\n":                                    3 * time.Second,
+		"#EXTM3U\n#EXT-X-TARGETDURATION:6\n#EXT-X-PART-INF:PART-TARGET=0.5\n":       250 * time.Millisecond,
+		"#EXTM3U\n#EXT-X-TARGETDURATION:6\n#EXT-X-ENDLIST\n":                        0,
+		"#EXTM3U\n#EXT-X-STREAM-INF:BANDWIDTH=1\na.m3u8\n":                          0,
+		"<m:MPD a='>'\n type = 'dynamic' minimumUpdatePeriod=\"P0Y0M0DT0H1M2.0S\">": 31 * time.Second,
+		`<MPD type="dynamic">`: time.Second,
+		`<MPD type="static" minimumUpdatePeriod="PT2S"><x type="dynamic"/></MPD>`: 0,
+	} {
+		if got := LiveCap("/v/a", []byte(text)); got != want {
+			t.Errorf("%q: %v, want %v", text, got, want)
+		}
 	}
 }
 
@@ -155,7 +168,8 @@ func FuzzFields(f *testing.F) {
 			t.Errorf("the part %v of %d bytes", part, total)
 		}
 		x := exchange("/v/a", 200, "")
-		x.Response = x.Response.With("Cache-Control", value).With("Vary", value).With("Age", value).With("Expires", value)
+		x.Live = LiveCap("/v/a", []byte(value))
+		x.Response = x.Response.With("Cache-Control", value).With("Vary", value).With("Age", value).With("Expires", value).With("CDN-Cache-Control", value)
 		if head, ok := x.Head(); ok {
 			if _, err := ccn.ParseHead(ccn.AppendHead(nil, head, now), now); err != nil {
 				t.Errorf("the head cannot be sent: %v", err)

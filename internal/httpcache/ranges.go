@@ -103,5 +103,8 @@ func ParseContentRange(field string) (r Range, length int64, ok bool) {
 func AppendContentRange(dst []byte, r Range, length int64) []byte {
 	dst = strconv.AppendInt(append(dst, "bytes "...), r.Start, 10)
 	dst = strconv.AppendInt(append(dst, '-'), r.End-1, 10)
+	if length < 0 {
+		return append(dst, "/*"...)
+	}
 	return strconv.AppendInt(append(dst, '/'), length, 10)
 }

@@ -1,6 +1,7 @@
 package httpcache
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
@@ -53,6 +54,16 @@ func (q *Query) Guess() Range {
 		return Range{0, 1}
 	}
 	return ranges[0]
+}
+
+// Bounded returns the request's range, if it has just one and gives both its ends.
+// Such a range can be answered before the body's length is known.
+func (q *Query) Bounded(h ccn.Header) (Range, bool) {
+	ranges, _ := appendRanges(nil, q.Range, ccn.MaxObjectSize)
+	if len(ranges) != 1 || ranges[0].End == ccn.MaxObjectSize || !q.rangeApplies(h) {
+		return Range{}, false
+	}
+	return ranges[0], true
 }
 
 // Select evaluates the request against a head (RFC 9110, section 13.2.2). It
@@ -129,10 +140,11 @@ func modifiedSince(h ccn.Header, date string) int {
 	if date == "" {
 		return 0
 	}
-	since, err := http.ParseTime(date)
-	modified, modifiedErr := http.ParseTime(h.Get("Last-Modified"))
+	since, ok := parseDate(date)
+	// A cache goes by Date where there is nothing better (RFC 9111, section 4.3.2).
+	modified, known := parseDate(cmp.Or(h.Get("Last-Modified"), h.Get("Date")))
 	switch {
-	case err != nil || modifiedErr != nil:
+	case !ok || !known:
 		return 0
 	case modified.After(since):
 		return 1

@@ -49,8 +49,19 @@ type Network struct {
 // Everywhere runs a test on one node, and again through edge, core and PoP.
 func Everywhere(t *testing.T, test func(*testing.T, *Network)) {
 	t.Helper()
-	t.Run("single", func(t *testing.T) { test(t, Start(t, Single)) })
-	t.Run("tree", func(t *testing.T) { test(t, Start(t, Tree)) })
+	EverywhereWith(t, "", test)
+}
+
+// WithService returns a layout whose service has more keys.
+func WithService(layout, keys string) string {
+	return strings.Replace(layout, "SERVICES", "services: [{name: vod, origins: [ORIGIN], "+keys+"}]", 1)
+}
+
+// EverywhereWith is Everywhere for a service that has more keys.
+func EverywhereWith(t *testing.T, keys string, test func(*testing.T, *Network)) {
+	t.Helper()
+	t.Run("single", func(t *testing.T) { test(t, Start(t, WithService(Single, keys))) })
+	t.Run("tree", func(t *testing.T) { test(t, Start(t, WithService(Tree, keys))) })
 }
 
 // Prepare reads a layout and makes its keys, but starts no node.

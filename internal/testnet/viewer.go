@@ -16,17 +16,19 @@ import (
 type Viewer struct {
 	URL       string
 	t         testing.TB
-	transport *http.Transport
+	Transport http.RoundTripper
 }
 
 // Viewer returns a viewer at a node.
-func (n *Network) Viewer(name string) *Viewer { return NewViewer(n.t, n.Fleet.Node(name).PlayerURL()) }
+func (n *Network) Viewer(name string) *Viewer {
+	return NewViewer(n.t, n.Fleet.Node(name).PlayerURL(false))
+}
 
 // NewViewer returns a viewer of the server at a URL.
 func NewViewer(t testing.TB, url string) *Viewer {
-	v := &Viewer{url, t, &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 256, ResponseHeaderTimeout: Patience}}
-	t.Cleanup(v.transport.CloseIdleConnections)
-	return v
+	transport := &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 256, ResponseHeaderTimeout: Patience}
+	t.Cleanup(transport.CloseIdleConnections)
+	return &Viewer{url, t, transport}
 }
 
 // A Reply is a response. Bytes and Err are set once its body has been read.
@@ -45,10 +47,12 @@ func (v *Viewer) Open(method, path string, body io.Reader, fields ...string) *Re
 		panic(err)
 	}
 	for pair := range slices.Chunk(fields, 2) {
-		request.Header.Add(pair[0], pair[1])
+		if request.Header.Add(pair[0], pair[1]); pair[0] == "Host" {
+			request.Host = pair[1]
+		}
 	}
 	r := &Reply{t: v.t}
-	if r.Response, r.Err = v.transport.RoundTrip(request); r.Err != nil {
+	if r.Response, r.Err = v.Transport.RoundTrip(request); r.Err != nil {
 		r.Response = &http.Response{Body: http.NoBody, Request: request}
 	}
 	return r

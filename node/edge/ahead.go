@@ -38,7 +38,7 @@ func (r *request) wait() {
 // ask returns the body's Interests, which a hit needs only if it loses a chunk.
 func (b *body) ask() *asking {
 	if b.asking == nil {
-		b.asking = &asking{template: b.x.interest()}
+		b.asking = &asking{template: b.edge.interest(b.x)}
 		b.asking.template.Header, b.asking.template.Vary = b.x.service.extra.Shared(b.x.Header, b.vary), b.vary
 	}
 	return b.asking

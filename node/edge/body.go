@@ -11,18 +11,19 @@ import (
 )
 
 // maxAttempts limits the tries for a chunk that bring the viewer no further.
-const maxAttempts = 3
+const maxAttempts = 4
 
 // A body sends one version of an object to one viewer, chunk by chunk. It asks
 // again, by version, for a chunk that breaks off or is taken away.
 type body struct {
-	edge   *Edge
-	x      *Exchange
-	head   *ccn.Head
-	vary   []string
-	object *contentstore.Object // If the response began as a hit.
-	text   []byte               // If the body is one of our own making.
-	asking *asking              // Once a chunk has been missing.
+	edge     *Edge
+	x        *Exchange
+	head     *ccn.Head
+	measured *ccn.Head // A later head that has the length, where the first had none.
+	vary     []string
+	object   *contentstore.Object // If the response began as a hit.
+	text     []byte               // If the body is one of our own making.
+	asking   *asking              // Once a chunk has been missing.
 
 	current chunk.Source
 	number  int64
@@ -55,7 +56,7 @@ func (b *body) send(part httpcache.Range) error {
 	}
 	for attempts := 0; part.Length() > 0; {
 		sent, err := b.sendSome(part)
-		b.edge.metrics.bytes[b.source].Add(float64(sent))
+		b.edge.count(b.x, b.source, sent)
 		if part.Start += int64(sent); sent > 0 {
 			attempts = 0
 		}
@@ -74,7 +75,7 @@ func (b *body) send(part httpcache.Range) error {
 			return err
 		}
 		b.letGo()
-		time.Sleep(time.Duration(attempts-1) * 20 * time.Millisecond)
+		time.Sleep(time.Duration((attempts-1)*(attempts-1)) * 100 * time.Millisecond)
 	}
 	return nil
 }
@@ -126,11 +127,18 @@ func (b *body) turnTo(number, until int64) error {
 			return nil
 		}
 	}
+	if b.x.Started() {
+		if err := b.x.Flush(); err != nil {
+			return err
+		}
+	}
 	b.ask()
 	b.askAhead(number, until)
 	result, err := b.result(number, until)
 	if err == nil {
-		b.hold(number, result.Chunk, sourceOf(result))
+		if b.hold(number, result.Chunk, sourceOf(result)); result.Head.Length != ccn.UnknownLength {
+			b.measured = result.Head
+		}
 	}
 	return err
 }

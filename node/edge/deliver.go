@@ -1,8 +1,8 @@
 package edge
 
 import (
-	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,12 +21,13 @@ func (e *Edge) deliver(x *Exchange) {
 		e.pass(x, "request")
 		return
 	}
+	e.readAhead(x, x.began)
 	// A version can vanish between its head and its first byte. Nothing has been
 	// promised to the viewer by then, so it can start over.
 	const starts = 2
 	var err error
-	for range starts {
-		if err = e.share(x); ccn.ReasonOf(err) != ccn.VersionGone || x.Started() {
+	for now, i := x.began, 0; i < starts; now, i = time.Now(), i+1 {
+		if err = e.share(x, now); ccn.ReasonOf(err) != ccn.VersionGone || x.Started() {
 			break
 		}
 	}
@@ -38,15 +39,14 @@ func (e *Edge) deliver(x *Exchange) {
 }
 
 // share answers from the store, or by a shared fetch.
-func (e *Edge) share(x *Exchange) error {
-	now := time.Now()
+func (e *Edge) share(x *Exchange, now time.Time) error {
 	object, vary := e.Store.Find(x.name, x.Header)
 	x.outcome = outcome{kind: miss, forward: "uri-miss"}
 	switch {
 	case object == nil && vary != nil:
 		x.outcome.forward = "vary-miss"
 	case object == nil:
-	case !object.Head.Fresh(now):
+	case !object.Head.Fresh(now) || e.predatesChange(x, object.Head, now):
 		x.outcome.forward = "stale"
 	default:
 		status, parts := x.query.Select(object.Head, x.parts[:0])
@@ -58,7 +58,7 @@ func (e *Edge) share(x *Exchange) error {
 		}
 		x.outcome.forward = "partial"
 	}
-	if e.unshareable.has(x.name, now) {
+	if e.unshareable.has(string(x.name), "", now) {
 		return &ccn.Return{Reason: ccn.Unshareable}
 	}
 	return e.fetch(x, vary)
@@ -73,17 +73,38 @@ func chunksOf(parts []httpcache.Range) (first, until int64) {
 	return min(first, until), until
 }
 
+// predatesChange reports whether a head is older than a change to its object that
+// went through this edge.
+func (e *Edge) predatesChange(x *Exchange, head *ccn.Head, now time.Time) bool {
+	ago, changed := e.invalidated.since(string(x.name), "", now)
+	return changed && head.Age(now) > ago
+}
+
+// isLive reports whether the service says so, or a manifest in the request's
+// folder or in the one above.
+func (e *Edge) isLive(x *Exchange, now time.Time) bool {
+	folder := x.name.Folder()
+	above := ccn.Name(folder[:len(folder)-1]).Folder()
+	return slices.ContainsFunc(x.service.live, func(prefix string) bool { return strings.HasPrefix(folder, prefix) }) ||
+		e.live.has(folder, "", now) || len(above) > len(x.service.prefix) && e.live.has(above, "", now)
+}
+
 // interest returns a viewer's Interest, which shares no memory with the request.
-func (x *Exchange) interest() ccn.Interest {
-	return ccn.Interest{
-		Name: ccn.Name(strings.Clone(string(x.name))), RequestID: rand.Uint64(),
+func (e *Edge) interest(x *Exchange) ccn.Interest {
+	now := time.Now()
+	in := ccn.Interest{
+		Name: ccn.Name(strings.Clone(string(x.name))), RequestID: x.id, Brief: e.isLive(x, now),
 		HopLimit: ccn.DefaultHopLimit, Lifetime: ccn.DefaultLifetime,
 	}
+	if ago, changed := e.invalidated.since(string(x.name), "", now); changed {
+		in.MaxAge = max(ago, 1)
+	}
+	return in
 }
 
 // fetch sends the first Interest of a response, and answers with what it brings.
 func (e *Edge) fetch(x *Exchange, vary []string) error {
-	in := x.interest()
+	in := e.interest(x)
 	wanted := x.query.Guess()
 	if x.Method == http.MethodHead {
 		wanted = httpcache.Range{End: 1}
@@ -102,7 +123,7 @@ func (e *Edge) fetch(x *Exchange, vary []string) error {
 		case err != nil:
 			return err
 		case result.Unshared:
-			e.unshareable.learn(x.name, result.Head)
+			e.learnSharing(x, result.Head)
 			x.outcome.kind = passed
 			return e.relay(x, result.Answer)
 		case result.Head.Selects(x.Header):
@@ -116,13 +137,18 @@ func (e *Edge) fetch(x *Exchange, vary []string) error {
 
 func (e *Edge) respondWith(x *Exchange, first ccn.Interest, result forward.Result) error {
 	x.outcome.describe(result)
-	b := body{edge: e, x: x, head: result.Head, vary: first.Vary, asking: &asking{template: first}}
-	b.hold(first.Chunk, result.Chunk, sourceOf(result))
-	status, parts := x.query.Select(result.Head, x.parts[:0])
-	if result.Head.Length == ccn.UnknownLength && status == http.StatusOK && x.query.Range != "" && x.query.Range != "bytes=0-" && x.Method != http.MethodHead {
-		b.close()
-		return &ccn.Return{Reason: ccn.Unshareable} // Only the origin can say where the range lies.
+	x.trail = result.Trail
+	head := result.Head
+	if e.learnCORS(x, head.CORS); head.Live > 0 {
+		e.live.set(x.name.Folder(), "", true)
 	}
+	b := body{edge: e, x: x, head: head, vary: first.Vary, asking: &asking{template: first}}
+	b.hold(first.Chunk, result.Chunk, sourceOf(result))
+	if status, _ := x.query.Select(head, nil); head.Length == ccn.UnknownLength && status == http.StatusOK &&
+		x.query.Range != "" && x.query.Range != "bytes=0-" && x.Method != http.MethodHead {
+		return b.respondWithPartOfArriving()
+	}
+	status, parts := x.query.Select(head, x.parts[:0])
 	return b.respond(status, parts, time.Now())
 }
 
@@ -133,9 +159,10 @@ func (e *Edge) conclude(x *Exchange, err error) {
 		return
 	}
 	cause := ccn.AsReturn(err, ccn.NoReason)
+	x.failure = "viewer-left"
 	if cause.Reason != ccn.NoReason { // Otherwise the viewer has left.
 		e.complain(x, cause)
-		x.outcome.kind = failed
+		x.outcome.kind, x.failure = failed, cause.Error()
 	}
 	if x.Started() {
 		x.Abort()
@@ -143,14 +170,18 @@ func (e *Edge) conclude(x *Exchange, err error) {
 	}
 	// 503 and not 502 or 504, because that is what makes players try elsewhere.
 	x.ownFields = append(append(append(x.ownFields[:0], e.statusLine...), "; fwd=miss; detail="...), cause.Reason.String()+"\r\n"...)
-	e.refuse(x, http.StatusServiceUnavailable, "the content cannot be fetched now ("+cause.Reason.String()+")", x.ownFields)
+	status := http.StatusServiceUnavailable
+	if cause.Reason == ccn.Looped {
+		status = http.StatusLoopDetected
+	}
+	e.refuse(x, status, "the content cannot be fetched now ("+cause.Reason.String()+")", x.ownFields)
 	x.outcome.kind = failed
 }
 
 // refuse answers with a message of our own.
 func (e *Edge) refuse(x *Exchange, status int, message string, own []byte) {
 	x.outcome.kind = refused
-	Refuse(x, status, message, own)
+	Refuse(x, status, message, e.appendCORS(own, x, e.corsOfErrors(x)))
 }
 
 // Refuse writes a whole response that holds a message.

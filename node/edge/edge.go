@@ -1,16 +1,21 @@
 // Package edge serves players.
 //
 // An Edge holds the serving logic, in terms of a Request and a Responder. A
-// Server adapts HTTP/1.1 connections to those.
+// Server adapts HTTP/1.1, HTTP/2 and HTTP/3 to those.
 package edge
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
+	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/netip"
-	"slices"
+	"net/url"
 	"strings"
+	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,6 +23,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/contentstore"
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
+	"github.com/vipeer-cdn/vipeer/internal/cmcd"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/httpcache"
 	"github.com/vipeer-cdn/vipeer/node/forward"
@@ -28,10 +34,11 @@ import (
 // buffers: whatever outlives the response must be a copy.
 type Request struct {
 	Method, Target string
-	Host           string
+	Host, Protocol string
 	Header         ccn.Header
 	Body           []byte
-	Viewer         netip.Addr
+	Peer           netip.Addr // The other end of the connection.
+	Secure         bool
 }
 
 // A Responder writes one response.
@@ -41,9 +48,9 @@ type Responder interface {
 	Begin(status int, length int64, fields ccn.Header, own []byte)
 	// Started reports whether any of the response has been sent.
 	Started() bool
-	// Flush sends the header, if that is still waiting.
+	// Flush sends all that is waiting. It comes before every wait for more.
 	Flush() error
-	// Write sends bytes of the body at once.
+	// Write sends bytes of the body.
 	Write(p []byte) (int, error)
 	// Send sends n bytes of a chunk, and returns how many it did. The error is
 	// chunk.ErrTaken if the chunk went away meanwhile.
@@ -62,37 +69,44 @@ type Config struct {
 	Pool      *chunk.Pool
 	Tracker   *tracker.Tracker // Nil without that role.
 	Log       *slog.Logger
+	Access    *slog.Logger // Nil for no access log.
 	Metrics   prometheus.Registerer
 }
 
 // An Edge answers players' requests, for a node that is an edge, a tracker or both.
 type Edge struct {
 	Config
-	services    []*service // Longest path first.
+	routes      []route
 	servesMedia bool
 	statusLine  string   // The start of our Cache-Status line.
-	ownSites    []string // The web origins of the fleet's trackers.
-	unshareable *nameSet
+	altSvcLine  string   // For viewers over HTTPS.
+	ownSites    []string // Those of the fleet's trackers.
+	readAheads  atomic.Int64
 	metrics     metrics
 	complaints  complaints
-}
 
-type service struct {
-	*fleet.Service
-	prefix string // Of its objects' names.
-	extra  httpcache.Extra
+	unshareable *recent // Names whose viewers would queue behind each other in vain.
+	invalidated *recent // Names of which other nodes may still have an old copy.
+	live        *recent // Folders that hold a live manifest.
+	welcome     *recent // The sites that a service's origin lets in.
+	hinted      *recent // Hints that have been looked at.
 }
 
 // New returns an Edge.
 func New(config Config) *Edge {
 	e := &Edge{
-		Config: config, servesMedia: config.Node.Is(fleet.Edge), statusLine: statusLine(config.Node.Name),
-		ownSites: trackerSites(config.Fleet), unshareable: newNameSet(), metrics: newMetrics(config.Metrics),
+		Config: config, routes: routesOf(config.Fleet), servesMedia: config.Node.Is(fleet.Edge), statusLine: statusLine(config.Node.Name),
+		ownSites: trackerSites(config.Fleet), metrics: newMetrics(config.Metrics),
+		unshareable: newRecent(2 * time.Minute), invalidated: newRecent(24 * time.Hour), live: newRecent(10 * time.Minute),
+		welcome: newRecent(24 * time.Hour), hinted: newRecent(10 * time.Second),
 	}
-	for i, s := range config.Fleet.Services {
-		e.services = append(e.services, &service{&config.Fleet.Services[i], ccn.ServicePrefix(s.Name), s.Headers})
+	if u, err := url.Parse(config.Node.PlayerURL(true)); err == nil && config.Node.HTTPS != "" {
+		_, port, _ := net.SplitHostPort(string(config.Node.HTTPS))
+		if u.Scheme == "https" { // Behind NAT, that is the port that players know.
+			port = cmp.Or(u.Port(), "443")
+		}
+		e.altSvcLine = `Alt-Svc: h3=":` + port + "\"\r\n"
 	}
-	slices.SortFunc(e.services, func(a, b *service) int { return cmp.Compare(len(b.Path), len(a.Path)) })
 	return e
 }
 
@@ -102,95 +116,91 @@ type Exchange struct {
 	Request
 	Responder
 
-	service    *service
-	name       ccn.Name // Points into nameBuffer.
-	query      httpcache.Query
-	origin     string // The Origin field.
-	authorized bool
-	outcome    outcome
+	progress
+	nameBuffer, probeBuffer, ownFields []byte
+	parts                              [httpcache.MaxRanges]httpcache.Range
+	stored                             contentstore.Chunk
+}
 
-	nameBuffer, ownFields []byte
-	parts                 [httpcache.MaxRanges]httpcache.Range
-	stored                contentstore.Chunk
+// progress is what has been found out and done about one request.
+type progress struct {
+	route   *route
+	service *service
+	name    ccn.Name // Points into nameBuffer.
+
+	query             httpcache.Query
+	site              string // The Origin field.
+	authorized        bool
+	hasCMCD           bool   // In fields.
+	cmcd, cmcdRequest string // The query parameter, and the field that can hold hints.
+
+	id      uint64
+	began   time.Time
+	outcome outcome
+
+	// For the access log.
+	logged     bool
+	status     int
+	headerTime time.Duration
+	bytes      [sources]int64
+	trail      []ccn.Hop
+	failure    string
 }
 
 // Serve answers the request in x.
 func (e *Edge) Serve(x *Exchange) {
-	x.outcome = outcome{}
+	x.progress = progress{id: rand.Uint64(), began: time.Now(), logged: e.Access != nil}
 	x.readFields()
 	switch {
 	case !e.resolveName(x):
+	case x.isPreflight() && (x.service.Allows(x.Method) || len(x.service.CORS) > 0):
+		e.preflight(x)
 	case !x.service.Allows(x.Method):
 		x.ownFields = append(append(append(x.ownFields[:0], "Allow: "...), strings.Join(x.service.Methods, ", ")...), "\r\n"...)
 		e.refuse(x, http.StatusMethodNotAllowed, "this service does not take that method", x.ownFields)
 	case e.Tracker != nil && x.reads() && e.Tracker.Rewrites(x.name):
 		e.serveManifest(x)
-	case !e.servesMedia && x.Method != http.MethodOptions: // Browsers follow no redirect of a preflight.
+	case !e.servesMedia:
 		e.redirect(x)
 	default:
 		e.deliver(x)
 	}
-	e.metrics.requests[x.outcome.kind].Inc()
+	if e.metrics.requests[x.outcome.kind].Inc(); x.logged {
+		e.logAccess(x)
+	}
+}
+
+// Begin is the Responder's, and takes note for the log.
+func (x *Exchange) Begin(status int, length int64, fields ccn.Header, own []byte) {
+	if x.logged {
+		x.status, x.headerTime = status, time.Since(x.began)
+		own = fmt.Appendf(own, "X-Request-ID: %016x\r\n", x.id)
+	}
+	x.Responder.Begin(status, length, fields, own)
+}
+
+func (e *Edge) count(x *Exchange, from source, n int) {
+	x.bytes[from] += int64(n)
+	e.metrics.bytes[from].Add(float64(n))
 }
 
 func (x *Exchange) reads() bool { return x.Method == http.MethodGet || x.Method == http.MethodHead }
 
 func (x *Exchange) readFields() {
-	x.query, x.origin, x.authorized = httpcache.Query{}, "", false
 	for name, value := range x.Header.All() {
 		switch {
 		case ccn.SameName(name, "Authorization"):
 			x.authorized = true
 		case ccn.SameName(name, "Origin"):
-			x.origin = value
+			x.site = value
+		case cmcd.IsField(name):
+			if x.hasCMCD = true; ccn.SameName(name, "CMCD-Request") {
+				x.cmcdRequest = value
+			}
 		default:
 			x.query.Note(name, value)
 		}
 	}
-}
-
-// resolveName finds the service and the object's name, or refuses the request.
-func (e *Edge) resolveName(x *Exchange) bool {
-	if !strings.HasPrefix(x.Target, "/") {
-		// The host of an absolute target means no more than Host does.
-		_, rest, _ := strings.Cut(x.Target, "://")
-		if slash := strings.IndexAny(rest, "/?"); slash >= 0 && rest[slash] == '/' {
-			x.Target = rest[slash:]
-		}
-	}
-	path, query, hasQuery := strings.Cut(x.Target, "?")
-	i := slices.IndexFunc(e.services, func(s *service) bool { return strings.HasPrefix(path, s.Path) })
-	if i < 0 {
-		e.refuse(x, http.StatusNotFound, "no service has this path", nil)
-		return false
-	}
-	x.service = e.services[i]
-	x.nameBuffer = append(append(x.nameBuffer[:0], x.service.prefix...), path[len(x.service.Path):]...)
-	if hasQuery {
-		x.nameBuffer = appendQuery(x.nameBuffer, query)
-	}
-	x.name = ccn.Name(view(x.nameBuffer))
-	switch err := x.name.Check(); {
-	case len(x.name) > ccn.MaxNameSize:
-		e.refuse(x, http.StatusRequestURITooLong, err.Error(), nil)
-	case err != nil:
-		e.refuse(x, http.StatusBadRequest, err.Error(), nil)
-	default:
-		return true
-	}
-	return false
-}
-
-// appendQuery leaves out CMCD, which differs for every request, and keeps all
-// other bytes.
-func appendQuery(name []byte, query string) []byte {
-	separator := byte('?')
-	for parameter := range strings.SplitSeq(query, "&") {
-		if !strings.HasPrefix(parameter, "CMCD=") {
-			name, separator = append(append(name, separator), parameter...), '&'
-		}
-	}
-	return name
 }
 
 // view returns b as a string, which is valid until b changes.

@@ -11,22 +11,29 @@ import (
 	"github.com/vipeer-cdn/vipeer/node/edge/socket"
 )
 
+// A wire is a connection, plain or secure. See socket.Conn.
+type wire interface {
+	WriteParts(a, b, c []byte) error
+	SendPinned(header []byte, src chunk.Source, offset, n int) (unsent, sent int, err error)
+	ResetOnClose()
+}
+
 // An http1 is the Responder of an HTTP/1.1 connection.
 //
 // Responses are written here and not by fasthttp. That way the stored header
 // goes out as it is, in the same system call as the body, and no
 // chunk is pinned while the socket is full.
 type http1 struct {
-	socket *socket.Conn
+	socket wire
 
 	old     bool // The request is HTTP/1.0.
 	head    bool // It is a HEAD.
 	closing bool // The connection ends with this response.
 
-	header  []byte // Prepared and not yet sent.
-	line    []byte
-	chunked bool
-	started bool
+	header           []byte // Prepared and not yet sent.
+	line             []byte
+	chunked          bool
+	started, aborted bool
 }
 
 func (w *http1) reset(old, head, closing bool) {
@@ -104,10 +111,11 @@ func (w *http1) Send(src chunk.Source, offset, n int) (int, error) {
 
 // sendByCopy is Send for a writer that may block while it holds the bytes.
 func sendByCopy(w io.Writer, src chunk.Source, offset, n int) (int, error) {
-	const piece = 32 << 10
+	const piece = 64 << 10
 	n = min(n, piece)
-	scratch, giveBack := chunk.Borrow(n)
-	defer giveBack()
+	borrowed := chunk.Borrow(n)
+	defer borrowed.Return()
+	scratch := borrowed.Bytes()
 	if err := chunk.Copy(scratch[:n], src, offset); err != nil {
 		return 0, err
 	}
@@ -126,7 +134,7 @@ func (w *http1) End() {
 // Abort leaves the body without its end. Where the end of the connection would
 // pass for that, it is reset.
 func (w *http1) Abort() {
-	if w.closing = true; w.old {
+	if w.closing, w.aborted = true, true; w.old {
 		w.socket.ResetOnClose()
 	}
 }

@@ -6,29 +6,27 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
+	"github.com/vipeer-cdn/vipeer/internal/httpcache"
 	"github.com/vipeer-cdn/vipeer/tracker"
 )
-
-// MaxManifestSize limits a manifest that is rewritten, after decoding.
-const MaxManifestSize = 16 << 20
-
-var errManifestSize = errors.New("the manifest is larger than 16 MiB, which is the most that the tracker rewrites")
 
 // redirect sends the viewer to an edge, for what a mere tracker does not serve.
 func (e *Edge) redirect(x *Exchange) {
 	x.outcome.kind = redirected
 	// The redirect holds nothing to protect, and the edge's answer has its own CORS.
 	fields := ccn.Header("Cache-Control: private, no-cache\r\nAccess-Control-Allow-Origin: *\r\n")
-	x.Begin(http.StatusTemporaryRedirect, 0, dated(fields).With("Location", e.Tracker.EdgeFor(x.Viewer, x.name)+x.Target), nil)
+	viewer, secure := e.viewer(x)
+	to := e.Tracker.EdgeFor(viewer, x.name, secure) + x.service.EdgePath() + x.Target[len(x.route.path):]
+	x.Begin(http.StatusTemporaryRedirect, 0, dated(fields).With("Location", to), nil)
 	x.End()
 }
 
@@ -36,24 +34,22 @@ func (e *Edge) redirect(x *Exchange) {
 // the rewritten one. Ranges and conditions refer to that.
 func (e *Edge) serveManifest(x *Exchange) {
 	got := &collector{}
-	whole := &Exchange{Request: x.Request, Responder: got, service: x.service, name: x.name, authorized: x.authorized}
+	whole := &Exchange{Request: x.Request, Responder: got, progress: x.progress}
+	whole.query, whole.logged, whole.Secure, whole.cmcd, whole.cmcdRequest = httpcache.Query{}, false, false, "", ""
 	whole.Method = http.MethodGet
 	whole.Header = x.Header.Filter(func(name string) bool {
 		return !ccn.SameName(name, "Range") && !ccn.SameName(name, "Accept-Encoding") && !strings.HasPrefix(strings.ToLower(name), "if-")
 	})
 	e.deliver(whole)
-	x.outcome = whole.outcome
+	x.outcome, x.bytes, x.trail, x.failure = whole.outcome, whole.bytes, whole.trail, whole.failure
 
-	head := &ccn.Head{Status: got.status, Header: got.fields.With("Age", got.own.Get("Age"))}
-	if !got.own.Has("Age") {
-		head.Header = got.fields
-	}
+	head := &ccn.Head{Status: got.status, Header: got.fields + got.own.Without("Cache-Status")}
 	text := got.body.Bytes()
 	if got.err == nil && got.status == http.StatusOK {
 		text, got.err = e.rewrite(x, head, text)
 	}
 	switch {
-	case errors.Is(got.err, errManifestSize):
+	case errors.Is(got.err, httpcache.ErrManifestSize):
 		e.metrics.manifests.WithLabelValues("too-large").Inc()
 		e.refuse(x, http.StatusBadGateway, got.err.Error(), nil)
 	case got.err != nil:
@@ -73,15 +69,16 @@ func (e *Edge) serveManifest(x *Exchange) {
 // rewrite returns the manifest for this viewer, and makes head describe it. One
 // that cannot be read is left as it is, so that playback survives.
 func (e *Edge) rewrite(x *Exchange, head *ccn.Head, original []byte) ([]byte, error) {
-	text, err := decode(original, head.Header.Get("Content-Encoding"))
-	if errors.Is(err, errManifestSize) {
+	text, err := httpcache.Decode(original, head.Header.Get("Content-Encoding"))
+	if errors.Is(err, httpcache.ErrManifestSize) {
 		return nil, err
 	}
 	personal := false
 	if err == nil {
-		request := tracker.Request{Viewer: x.Viewer, Site: e.Node.PlayerURL(), Service: x.service.Service, Name: x.name}
+		viewer, secure := e.viewer(x)
+		request := tracker.Request{Viewer: viewer, Site: e.Node.PlayerURL(secure), Service: x.service.Service, Path: x.route.path, Name: x.name}
 		if x.Host != "" && httpguts.ValidHostHeader(x.Host) {
-			request.Site = "http://" + x.Host
+			request.Site = map[bool]string{false: "http://", true: "https://"}[secure] + x.Host
 		}
 		text, personal, err = e.Tracker.Rewrite(request, text)
 	}
@@ -99,30 +96,39 @@ func (e *Edge) rewrite(x *Exchange, head *ccn.Head, original []byte) ([]byte, er
 	if strings.Contains(strings.ToLower(head.Header.Get("Cache-Control")), "no-store") {
 		control = "private, no-store"
 	}
-	sum := sha256.Sum256(text)
 	// Live players set their clocks by Date, so it is now, and there is no Age.
 	head.Header = dated(head.Header.Without(
 		"Age", "Cache-Control", "CDN-Cache-Control", "Surrogate-Control", "Date", "Expires", "ETag", "Last-Modified",
 		"Content-Encoding", "Content-Digest", "Content-MD5", "Digest", "Repr-Digest",
-	)).With("Cache-Control", control).With("ETag", fmt.Sprintf(`"%x"`, sum[:12]))
+	)).With("Cache-Control", control)
+	text = compress(x, head, text)
+	head.Header = head.Header.With("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(text)))
 	return text, nil
 }
 
-func decode(body []byte, encoding string) ([]byte, error) {
-	switch strings.ToLower(encoding) {
-	case "", "identity":
-		return body, nil
-	case "gzip", "x-gzip":
-		r, err := gzip.NewReader(bytes.NewReader(body))
-		if err != nil {
-			return nil, err
-		}
-		var text collector
-		_, err = io.Copy(&text, r)
-		return text.body.Bytes(), err
+// compress applies gzip to a rewritten manifest, if the viewer asks for that.
+func compress(x *Exchange, head *ccn.Head, text []byte) []byte {
+	const least = 1 << 10
+	if len(text) < least {
+		return text
 	}
-	return nil, fmt.Errorf("the origin sent the encoding %q unasked", encoding)
+	if head.Header = head.Header.With("Vary", "Accept-Encoding"); x.query.Range != "" || !httpcache.AcceptsGzip(x.Header.Get("Accept-Encoding")) {
+		return text
+	}
+	var packed bytes.Buffer
+	w := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(w)
+	w.Reset(&packed)
+	_, _ = w.Write(text)
+	_ = w.Close()
+	head.Header = head.Header.With("Content-Encoding", "gzip")
+	return packed.Bytes()
 }
+
+var compressors = sync.Pool{New: func() any {
+	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed)
+	return w
+}}
 
 // A collector is a Responder that keeps the response.
 type collector struct {
@@ -135,8 +141,8 @@ type collector struct {
 func (c *collector) Begin(status int, length int64, fields ccn.Header, own []byte) {
 	c.status, c.fields, c.own = status, fields, ccn.Header(own)
 	c.body.Reset()
-	if length > MaxManifestSize {
-		c.err = errManifestSize
+	if length > httpcache.MaxManifestSize {
+		c.err = httpcache.ErrManifestSize
 	}
 }
 
@@ -146,8 +152,8 @@ func (c *collector) Started() bool { return c.err != nil }
 func (c *collector) Flush() error { return c.err }
 
 func (c *collector) Write(p []byte) (int, error) {
-	if c.body.Len()+len(p) > MaxManifestSize {
-		c.err = errManifestSize
+	if c.body.Len()+len(p) > httpcache.MaxManifestSize {
+		c.err = httpcache.ErrManifestSize
 	}
 	if c.err != nil {
 		return 0, c.err

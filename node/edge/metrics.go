@@ -13,9 +13,9 @@ import (
 
 // The counters are looked up once, so that a hit only adds to them.
 type metrics struct {
-	requests  [kinds]prometheus.Counter
-	bytes     [sources]prometheus.Counter
-	manifests *prometheus.CounterVec
+	requests              [kinds]prometheus.Counter
+	bytes                 [sources]prometheus.Counter
+	manifests, readAheads *prometheus.CounterVec
 }
 
 func newMetrics(r prometheus.Registerer) (m metrics) {
@@ -31,6 +31,7 @@ func newMetrics(r prometheus.Registerer) (m metrics) {
 		m.bytes[i] = bytes.WithLabelValues(name)
 	}
 	m.manifests = counters("vipeer_manifests_total", "Manifests that the tracker handled, by result.", "result")
+	m.readAheads = counters("vipeer_read_aheads_total", "Players' hints at their next segment, by result.", "result")
 	return m
 }
 

@@ -15,8 +15,15 @@ import (
 func (b *body) respond(status int, parts []httpcache.Range, now time.Time) error {
 	defer b.close()
 	x, head := b.x, b.head
-	own := b.edge.appendCORS(x.ownFields[:0], x, head.Header)
-	own = b.edge.appendStatus(own, x.outcome, head, now)
+	own := x.ownFields[:0]
+	if b.text == nil { // A text of our own has its CORS fields in its header.
+		cors, err := b.edge.originsCORS(x, head)
+		if err != nil {
+			return err
+		}
+		own = b.edge.appendCORS(own, x, cors)
+	}
+	own = b.edge.appendStatus(own, x, head, now)
 	if head.Status == http.StatusOK {
 		own = append(own, "Accept-Ranges: bytes\r\n"...)
 	}
@@ -38,6 +45,37 @@ func (b *body) respond(status int, parts []httpcache.Range, now time.Time) error
 		return nil
 	}
 	return b.send(parts[0])
+}
+
+// respondWithPartOfArriving answers a range of a body whose length is not known
+// yet. That can be done once the range's last byte is there, or the body has ended.
+func (b *body) respondWithPartOfArriving() error {
+	const furthest = 32 * ccn.ChunkSize
+	defer b.close()
+	part, bounded := b.x.query.Bounded(b.head.Header)
+	if !bounded || part.End > furthest {
+		return &ccn.Return{Reason: ccn.Unshareable} // Only the origin can say where it lies.
+	}
+	for number := part.Start / ccn.ChunkSize; b.head.Length == ccn.UnknownLength; number++ {
+		if err := b.turnTo(number, ccn.Chunks(part.End)); err != nil {
+			return err
+		}
+		needed := int(min(part.End-number*ccn.ChunkSize, ccn.ChunkSize))
+		n, complete, err := b.current.Await(needed - 1)
+		switch {
+		case err != nil:
+			return ccn.AsReturn(err, ccn.Broken)
+		case b.measured != nil:
+			b.head = b.measured
+		case complete && n < ccn.ChunkSize:
+			ended := *b.head
+			ended.Length, b.head = number*ccn.ChunkSize+int64(n), &ended
+		case number*ccn.ChunkSize+int64(needed) == part.End:
+			return b.respond(http.StatusPartialContent, append(b.x.parts[:0], part), time.Now())
+		}
+	}
+	status, parts := b.x.query.Select(b.head, b.x.parts[:0])
+	return b.respond(status, parts, time.Now())
 }
 
 func bodiless(status int) bool {

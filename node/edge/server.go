@@ -2,6 +2,7 @@ package edge
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -19,33 +20,66 @@ import (
 // MaxConnections limits players' connections, unless descriptors run out sooner.
 const MaxConnections = 100_000
 
+// Sockets are where players connect. Each may be nil, but QUIC comes with HTTPS.
+type Sockets struct {
+	HTTP, HTTPS *net.TCPListener
+	QUIC        net.PacketConn
+}
+
 // A Server accepts players' connections for an Edge.
 type Server struct {
-	edge     *Edge
-	listener *socket.Listener
-	limit    int
-	draining atomic.Bool
+	edge         *Edge
+	listeners    []*socket.Listener
+	certificates *Certificates
+	multiplexed  *multiplexed
+	limit        int
+	draining     atomic.Bool
+	ticks        atomic.Int64
 
-	mu    sync.Mutex
-	conns map[*conn]struct{}
+	mu       sync.Mutex
+	conns    map[*conn]struct{}
+	overQUIC atomic.Int64
 
 	stop    chan struct{}
 	workers sync.WaitGroup
+	streams sync.RWMutex // Read-locked by each request of HTTP/2 and HTTP/3.
 }
 
-// Serve starts serving on a listener, which the Server will close.
-func Serve(e *Edge, tcp *net.TCPListener) (*Server, error) {
-	listener, err := socket.Listen(tcp)
-	if err != nil {
-		return nil, err
-	}
-	s := &Server{edge: e, listener: listener, limit: connectionLimit(), conns: map[*conn]struct{}{}, stop: make(chan struct{})}
+// Serve starts serving. Even if that fails, the Server must be shut down.
+func Serve(e *Edge, sockets Sockets, certificates *Certificates) (*Server, error) {
+	s := &Server{edge: e, certificates: certificates, limit: connectionLimit(), conns: map[*conn]struct{}{}, stop: make(chan struct{})}
 	promauto.With(e.Metrics).NewGaugeFunc(
 		prometheus.GaugeOpts{Name: "vipeer_connections", Help: "Players' open connections."},
 		func() float64 { return float64(s.open()) })
-	s.workers.Go(s.accept)
-	s.workers.Go(s.sweep)
-	return s, nil
+	err := s.listen(sockets.HTTP, nil)
+	if sockets.HTTPS != nil && err == nil {
+		if err = s.serveMultiplexed(sockets.QUIC); err == nil {
+			err = s.listen(sockets.HTTPS, certificates.config("h2", "http/1.1"))
+		}
+		s.workers.Go(func() { s.everySecond(s.reloadCertificates) })
+	}
+	s.workers.Go(func() { s.everySecond(s.sweep) })
+	return s, err
+}
+
+func (s *Server) listen(tcp *net.TCPListener, secure *tls.Config) error {
+	if tcp == nil {
+		return nil
+	}
+	listener, err := socket.Listen(tcp)
+	if err == nil {
+		s.listeners = append(s.listeners, listener)
+		s.workers.Go(func() { s.accept(listener, secure) })
+	}
+	return err
+}
+
+func (s *Server) reloadCertificates() {
+	if changed, err := s.certificates.reload(); err != nil {
+		s.edge.Log.Warn("the certificates have changed but cannot be used; the old ones stay", "error", err)
+	} else if changed {
+		s.edge.Log.Info("the certificates are reloaded")
+	}
 }
 
 // connectionLimit leaves descriptors for origins, peers and the store.
@@ -60,12 +94,12 @@ func connectionLimit() int {
 func (s *Server) open() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.conns)
+	return len(s.conns) + int(s.overQUIC.Load())
 }
 
-func (s *Server) accept() {
+func (s *Server) accept(listener *socket.Listener, secure *tls.Config) {
 	for {
-		tcp, err := s.listener.Accept()
+		tcp, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
@@ -73,8 +107,13 @@ func (s *Server) accept() {
 			continue
 		}
 		c := newConn(s, tcp)
+		if secure != nil {
+			c.secure = newSecureWire(tcp, secure)
+		}
 		if !s.track(c) {
-			c.refuse(http.StatusServiceUnavailable, "this node has all the connections that it can take")
+			if secure == nil { // A handshake would be work that there is no room for.
+				c.refuse(http.StatusServiceUnavailable, "this node has all the connections that it can take")
+			}
 			_ = c.Close()
 			continue
 		}
@@ -91,14 +130,14 @@ func (s *Server) accept() {
 func (s *Server) track(c *conn) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.conns) >= s.limit || s.draining.Load() {
+	if len(s.conns)+int(s.overQUIC.Load()) >= s.limit || s.draining.Load() {
 		return false
 	}
 	s.conns[c] = struct{}{}
 	return true
 }
 
-func (s *Server) sweep() {
+func (s *Server) everySecond(do func()) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for {
@@ -106,10 +145,17 @@ func (s *Server) sweep() {
 		case <-s.stop:
 			return
 		case <-ticker.C:
-			s.listener.Tick()
-			s.closeWhere((*conn).Overdue)
+			do()
 		}
 	}
+}
+
+func (s *Server) sweep() {
+	s.ticks.Add(1)
+	for _, listener := range s.listeners {
+		listener.Tick()
+	}
+	s.closeWhere((*conn).overdue)
 }
 
 // closeWhere resets those that are not idle, so that no response can seem complete.
@@ -146,12 +192,19 @@ func (s *Server) Shutdown(ctx context.Context) {
 	s.mu.Lock()
 	s.draining.Store(true)
 	s.mu.Unlock()
-	_ = s.listener.Close()
+	for _, listener := range s.listeners {
+		_ = listener.Close()
+	}
+	var others sync.WaitGroup
+	if s.multiplexed != nil {
+		others.Go(func() { s.multiplexed.shutdown(ctx) })
+	}
 	for s.open() > 0 && ctx.Err() == nil {
 		time.Sleep(20 * time.Millisecond) // Lets a request that is on its way arrive.
 		s.closeIdle()
 	}
 	s.closeWhere(func(*conn) bool { return true })
+	others.Wait()
 	close(s.stop)
 }
 
@@ -159,5 +212,9 @@ func (s *Server) Shutdown(ctx context.Context) {
 // when the faces and the PoP are closed.
 func (s *Server) Wait() {
 	s.workers.Wait()
-	s.listener.Release()
+	s.streams.Lock()
+	defer s.streams.Unlock()
+	for _, listener := range s.listeners {
+		listener.Release()
+	}
 }

@@ -1,14 +1,12 @@
 package edge
 
 import (
-	"net/url"
-	"slices"
+	"math"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
-	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/httpcache"
 	"github.com/vipeer-cdn/vipeer/node/forward"
 )
 
@@ -41,7 +39,7 @@ var sourceNames = [sources]string{"cache", "peer", "origin"}
 
 func sourceOf(r forward.Result) source {
 	switch {
-	case r.Hit || r.Confirmed:
+	case r.Hit || r.Confirmed || r.Stale && r.Hops == 0:
 		return fromCache
 	case r.FromOrigin:
 		return fromOrigin
@@ -55,15 +53,22 @@ type outcome struct {
 	forward                      string // Why it was no hit.
 	confirmed, collapsed, stored bool
 	detail                       string
+	notCached                    string // For the log: why no copy is kept here.
 }
 
 func (o *outcome) describe(r forward.Result) {
 	o.confirmed, o.collapsed, o.stored = r.Confirmed, r.Collapsed, r.Stored
-	if r.Hit && o.forward != "partial" {
+	switch from := sourceOf(r); {
+	case r.Stale && r.Hit:
+		o.kind, o.detail = hit, "stale-while-revalidate"
+	case r.Stale:
+		o.detail = "stale"
+	case r.Hit && o.forward != "partial":
 		o.collapsed = true // Another request stored it since we looked.
-	}
-	if from := sourceOf(r); from != fromCache {
-		o.detail = sourceNames[from]
+	case from != fromCache:
+		if o.detail = sourceNames[from]; !r.Stored {
+			o.notCached = map[bool]string{true: "not-admitted", false: "no-lifetime"}[httpcache.WorthKeeping(r.Head, time.Now())]
+		}
 	}
 }
 
@@ -74,8 +79,12 @@ func statusLine(node string) string {
 	return "Cache-Status: " + node
 }
 
-// appendStatus appends Cache-Status and, for a shared head, Age.
-func (e *Edge) appendStatus(fields []byte, o outcome, head *ccn.Head, now time.Time) []byte {
+// appendStatus appends Alt-Svc, Cache-Status and, for a shared head, Age.
+func (e *Edge) appendStatus(fields []byte, x *Exchange, head *ccn.Head, now time.Time) []byte {
+	o := &x.outcome
+	if x.Secure {
+		fields = append(fields, e.altSvcLine...)
+	}
 	shared := head != nil && !head.Version.IsZero()
 	fields = append(fields, e.statusLine...)
 	if o.kind == hit {
@@ -86,8 +95,8 @@ func (e *Edge) appendStatus(fields []byte, o outcome, head *ccn.Head, now time.T
 	if o.confirmed {
 		fields = append(fields, "; fwd-status=304"...)
 	}
-	if o.kind == hit && shared {
-		fields = strconv.AppendInt(append(fields, "; ttl="...), int64((head.Lifetime-head.Age(now))/time.Second), 10)
+	if shared && (o.kind == hit || o.detail == "stale") {
+		fields = strconv.AppendInt(append(fields, "; ttl="...), int64(math.Floor((head.Lifetime - head.Age(now)).Seconds())), 10)
 	}
 	if o.collapsed {
 		fields = append(fields, "; collapsed"...)
@@ -102,29 +111,4 @@ func (e *Edge) appendStatus(fields []byte, o outcome, head *ccn.Head, now time.T
 		fields = strconv.AppendInt(append(fields, "\r\nAge: "...), int64(head.Age(now)/time.Second), 10)
 	}
 	return append(fields, "\r\n"...)
-}
-
-func trackerSites(f *fleet.Fleet) (sites []string) {
-	for _, n := range f.With(fleet.Tracker) {
-		if u, err := url.Parse(n.PlayerURL()); err == nil {
-			sites = append(sites, u.Scheme+"://"+strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme]))
-		}
-	}
-	return sites
-}
-
-// appendCORS lets a page that may read a response read our fields too. A page
-// that came from a tracker may read everything: it is on another site than its
-// media only because the tracker sent it to an edge.
-func (e *Edge) appendCORS(fields []byte, x *Exchange, response ccn.Header) []byte {
-	switch {
-	case x.origin == "":
-		return fields
-	case response.Has("Access-Control-Allow-Origin"):
-	case slices.Contains(e.ownSites, x.origin):
-		fields = append(append(append(fields, "Access-Control-Allow-Origin: "...), x.origin...), "\r\nVary: Origin\r\n"...)
-	default:
-		return fields
-	}
-	return append(fields, "Access-Control-Expose-Headers: Age, Cache-Status, Content-Range, Date\r\n"...)
 }

@@ -117,8 +117,9 @@ func (r *reply) sendStream(body io.Reader) error {
 // sendBytes writes the waiting frames, up to size bytes that read supplies, and
 // perhaps the end mark.
 func (r *reply) sendBytes(size int, last bool, read func([]byte) (int, error)) error {
-	scratch, giveBack := chunk.Borrow(len(r.out) + size + 2*ccn.FrameHeaderSize)
-	defer giveBack()
+	borrowed := chunk.Borrow(len(r.out) + size + 2*ccn.FrameHeaderSize)
+	defer borrowed.Return()
+	scratch := borrowed.Bytes()
 	frames := append(scratch[:0], r.out...)
 	if size > 0 {
 		frame := scratch[len(frames):][:ccn.FrameHeaderSize+size]

@@ -7,11 +7,11 @@ import (
 	"errors"
 	"io"
 	"net"
-	"sync"
 	"time"
 
 	"github.com/libp2p/go-yamux/v5"
 
+	"github.com/vipeer-cdn/vipeer/internal/gather"
 	"github.com/vipeer-cdn/vipeer/internal/identity"
 )
 
@@ -51,61 +51,33 @@ func (s tcpStream) closeWrite() { _ = s.CloseWrite() }
 func (s tcpStream) finish()     { _ = s.Close() }
 func (s tcpStream) abort()      { _ = s.Reset() }
 
-// A bufferedSocket lies under TLS, which would otherwise make a system call for
-// every record of 16 KiB.
+// A bufferedSocket reads many TLS records with one system call.
 type bufferedSocket struct {
 	net.Conn
 	in io.Reader
-
-	mu       sync.Mutex
-	out      []byte
-	batching bool
 }
 
 func (b *bufferedSocket) Read(p []byte) (int, error) { return b.in.Read(p) }
 
-func (b *bufferedSocket) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if !b.batching {
-		return b.Conn.Write(p)
-	}
-	b.out = append(b.out, p...)
-	return len(p), nil
-}
-
-// batch sends all that write produces with one system call.
-func (b *bufferedSocket) batch(write func() error) error {
-	b.mu.Lock()
-	b.batching = true
-	b.mu.Unlock()
-	err := write()
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if err == nil {
-		_, err = b.Conn.Write(b.out)
-	}
-	b.out, b.batching = b.out[:0], false
-	return err
-}
-
 // A batchedTLS is the connection that yamux uses, from one writing goroutine.
 type batchedTLS struct {
 	*tls.Conn
-	socket *bufferedSocket
+	socket *gather.Conn
+	out    []byte
 }
 
-func (c batchedTLS) Write(p []byte) (n int, err error) {
-	err = c.socket.batch(func() error {
-		n, err = c.Conn.Write(p)
-		return err
-	})
+func (c *batchedTLS) Write(p []byte) (int, error) {
+	c.socket.Begin(c.out)
+	n, err := c.Conn.Write(p)
+	if c.out = c.socket.End(); err == nil {
+		_, err = c.socket.Conn.Write(c.out)
+	}
 	return n, err
 }
 
 // Close sends no TLS alert, which could wait on a dead link. End marks, not the
 // end of a connection, say that a body is whole.
-func (c batchedTLS) Close() error { return c.socket.Close() }
+func (c *batchedTLS) Close() error { return c.socket.Close() }
 
 // handshake secures a connection, as the side that secure and multiplex stand for.
 func handshake(
@@ -115,13 +87,14 @@ func handshake(
 ) (peer string, _ session, _ error) {
 	socket := &bufferedSocket{Conn: raw, in: raw}
 	config.DynamicRecordSizingDisabled = true
-	conn := secure(socket, config)
+	gathered := &gather.Conn{Conn: socket}
+	conn := secure(gathered, config)
 	if err := conn.HandshakeContext(ctx); err != nil {
 		_ = raw.Close()
 		return "", nil, err
 	}
 	socket.in = bufio.NewReaderSize(raw, socketBuffer) // Only for those who have proved who they are.
-	mux, err := multiplex(batchedTLS{conn, socket}, yamuxConfig(), nil)
+	mux, err := multiplex(&batchedTLS{Conn: conn, socket: gathered}, yamuxConfig(), nil)
 	if err != nil {
 		_ = raw.Close()
 		return "", nil, err

@@ -4,9 +4,12 @@
 package forward
 
 import (
+	"fmt"
 	"hash/maphash"
 	"io"
+	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,16 +37,19 @@ type Config struct {
 	Face    func(neighbour string) chunk.Supplier
 	Origins chunk.Supplier
 	Metrics prometheus.Registerer
+	Access  *slog.Logger // For neighbours' Interests, unless nil.
 }
 
 // A Forwarder is the forwarding plane of one node.
 type Forwarder struct {
 	Config
-	pit       pit
-	gate      gate
-	passes    atomic.Int64
-	interests *prometheus.CounterVec
-	returns   *prometheus.CounterVec
+	pit        pit
+	gate       gate
+	passes     atomic.Int64
+	refreshing sync.Map // By name.
+	lingering  atomic.Int64
+	interests  *prometheus.CounterVec
+	returns    *prometheus.CounterVec
 }
 
 // New returns a Forwarder.
@@ -69,9 +75,8 @@ func New(config Config) *Forwarder {
 // A Result is an Answer and how it came about. The receiver must Close it.
 type Result struct {
 	chunk.Answer
-	Hit       bool // The store had it, fresh.
-	Stale     bool // The store had it, and had to ask whether it is current.
-	Confirmed bool // It was.
+	Hit       bool // The store had it, fresh unless it is Stale.
+	Confirmed bool // The store had it, and the origin says that it is still current.
 	Collapsed bool // Another Interest fetched it.
 	Stored    bool // A copy is being kept here.
 }
@@ -79,12 +84,20 @@ type Result struct {
 // Express implements chunk.Supplier.
 func (f *Forwarder) Express(in *ccn.Interest) (chunk.Answer, error) {
 	result, err := f.Resolve(in)
+	if f.Access != nil && in.Leg != ccn.LegNone {
+		attributes := []any{"id", fmt.Sprintf("%016x", in.RequestID), "name", in.Name.Path(), "chunk", in.Chunk, "leg", in.Leg.String()}
+		if err != nil {
+			attributes = append(attributes, "error", err.Error())
+		}
+		f.Access.Info("interest", append(attributes, "hops", result.Trail)...)
+	}
 	return result.Answer, err
 }
 
 // Resolve answers an Interest, which it does not change.
 func (f *Forwarder) Resolve(in *ccn.Interest) (result Result, err error) {
-	q := &question{Forwarder: f, in: in, out: *in, rules: f.Rules(), deadline: time.Now().Add(in.Lifetime)}
+	began := time.Now()
+	q := &question{Forwarder: f, in: in, out: *in, rules: f.Rules(), deadline: began.Add(in.Lifetime)}
 	if in.IsPass() {
 		result.Answer, err = q.pass()
 	} else {
@@ -103,6 +116,7 @@ func (f *Forwarder) Resolve(in *ccn.Interest) (result Result, err error) {
 		outcome = "collapsed"
 	}
 	f.interests.WithLabelValues(outcome).Inc()
+	result.Trail = append(slices.Clip(result.Trail), ccn.Hop{Node: q.rules.FIB.Self(), Outcome: outcome, Took: time.Since(began)})
 	return result, err
 }
 
@@ -155,6 +169,9 @@ func (q *question) pass() (chunk.Answer, error) {
 		done()
 		return answer, err
 	}
+	if httpcache.Invalidates(q.in.Method, answer.Head.Status) {
+		q.Store.DropAll(q.in.Name)
+	}
 	answer.Stream = passStream{answer.Stream, done}
 	return answer, nil
 }
@@ -203,9 +220,9 @@ func (q *question) fetch(f *fill, route fib.Route) (unshared *chunk.Answer) {
 	default:
 		f.data = answer.Data
 		f.bytes, _ = answer.Chunk.(*chunk.Buffer)
-		if q.in.Version.IsZero() {
+		if q.in.Version.IsZero() && !answer.Stale {
 			q.Store.Learn(name, answer.Head)
-		} else if f.bytes == nil {
+		} else if f.bytes == nil && !answer.Unchanged {
 			q.Store.Measure(name, answer.Head) // The chunk lies past the end.
 		}
 	}
@@ -219,8 +236,31 @@ func (q *question) fetch(f *fill, route fib.Route) (unshared *chunk.Answer) {
 		f.bytes.Keep(false) // A PoP need not hold what its store has.
 	}
 	close(f.answered)
-	f.bytes.Then(func() { q.pit.end(f) })
+	brief := q.in.Brief && !f.stored
+	f.bytes.Then(func() { q.endFill(f, brief) })
 	return nil
+}
+
+// A brief chunk that the store has not taken stays in the table for a while, for
+// the viewers who are a moment behind.
+const (
+	linger        = 6 * time.Second
+	mostLingering = MaxPending / 4
+)
+
+func (f *Forwarder) endFill(ended *fill, brief bool) {
+	head := ended.data.Head
+	if _, complete := ended.bytes.Progress(); !brief || !complete || f.lingering.Load() >= mostLingering {
+		f.pit.end(ended)
+		return
+	}
+	f.lingering.Add(1)
+	ended.bytes.Rest(true)
+	time.AfterFunc(min(linger, head.Lifetime-head.Age(time.Now())), func() {
+		ended.bytes.Rest(false)
+		f.lingering.Add(-1)
+		f.pit.end(ended)
+	})
 }
 
 // forgetGone drops the stored version that a Return has shown to be of no use,
@@ -230,6 +270,6 @@ func (q *question) forgetGone(reason ccn.Reason) {
 	case reason == ccn.VersionGone:
 		q.Store.Drop(q.in.Name, q.in.Version)
 	case reason == ccn.Unshareable && q.stale != nil:
-		q.Store.Drop(q.in.Name, q.stale.Version)
+		q.Store.Drop(q.in.Name, q.stale.Head.Version)
 	}
 }

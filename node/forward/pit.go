@@ -26,12 +26,14 @@ type pitKey struct {
 	chunk         int64
 	version, held ccn.Version
 	variant       ccn.Header
+	loop          string // A request that has come round must not wait for itself.
 	leg           ccn.Leg
 	route         string
 }
 
 func keyOf(out *ccn.Interest, route fib.Route) pitKey {
 	key := pitKey{name: out.Name, chunk: out.Chunk, version: out.Version, leg: route.Leg, route: strings.Join(route.Hops, " ")}
+	key.loop = out.Header.Get("CDN-Loop")
 	if out.Held != nil {
 		key.held = out.Held.Version
 	}
@@ -107,11 +109,11 @@ const (
 
 // enter joins the fill for a key or starts one. A fill that has its head is
 // joined only if suits accepts that. With a nil epoch, nothing counts as missed.
-func (p *pit) enter(key pitKey, epoch *uint64, suits func(*ccn.Head) bool) (*fill, entered) {
+func (p *pit) enter(key pitKey, epoch *uint64, suits func(*fill) bool) (*fill, entered) {
 	s := p.shard(key.name)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if f := s.fills[key]; f != nil && (!f.isAnswered() || suits(f.data.Head)) {
+	if f := s.fills[key]; f != nil && (!f.isAnswered() || suits(f)) {
 		f.users.Add(1)
 		return f, joined
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/vipeer-cdn/vipeer/fib"
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
-	"github.com/vipeer-cdn/vipeer/internal/httpcache"
 )
 
 // maxRounds limits how often one Interest starts over because what it waited
@@ -25,8 +24,8 @@ type question struct {
 	out      ccn.Interest // What goes upstream, but for the route.
 	deadline time.Time
 
-	hit     chunk.Answer // What Hit found.
-	stale   *ccn.Head    // Of a stored copy that needs confirming.
+	hit     chunk.Answer         // What Hit found.
+	stale   *contentstore.Object // A stored copy that needs confirming.
 	counted bool
 }
 
@@ -43,9 +42,14 @@ func (q *question) resolve() (Result, error) {
 			q.hit.RepProb = d.RepProb
 			return q.trimmed(Result{Answer: q.hit, Hit: true}), nil
 		}
-		if result, err := q.forward(d, epoch); !errors.Is(err, errAgain) {
-			return q.trimmed(result), err
+		result, err := q.forward(d, epoch)
+		if errors.Is(err, errAgain) {
+			continue
 		}
+		if stale, ok := q.staleInPlaceOf(err); ok {
+			result, err = Result{Answer: stale}, nil
+		}
+		return q.trimmed(result), err
 	}
 	return Result{}, &ccn.Return{Reason: ccn.Unshareable, Detail: "no shared answer suits this request"}
 }
@@ -91,8 +95,12 @@ func (q *question) Hit() (value, lowest float32, ok bool) {
 		if o.Head.Version.Resumable() {
 			q.out.Until = o.NextHeld(in.Chunk+1, in.Until) // The origin need not send what is here.
 		}
-	case httpcache.Conditions(o.Head) != "" && o.Holds(in.Chunk, in.Chunk+1):
-		q.stale, q.out.Held = o.Head, o.Head
+	case o.Holds(in.Chunk, in.Chunk+1):
+		if q.hit = q.staleWhileRevalidating(o); q.hit.Chunk != nil {
+			value, lowest = o.Worth(in.Chunk)
+			return value, lowest, true
+		}
+		q.stale, q.out.Held = o, o.Head
 	}
 	return 0, 0, false
 }
@@ -138,7 +146,7 @@ func (q *question) forward(d Decision, epoch *uint64) (Result, error) {
 
 // await gets the answer of the fill on a route, which it starts if need be.
 func (q *question) await(route fib.Route, epoch *uint64) (Result, error) {
-	f, how := q.pit.enter(keyOf(&q.out, route), epoch, func(h *ccn.Head) bool { return q.in.Accepts(h, time.Now()) })
+	f, how := q.pit.enter(keyOf(&q.out, route), epoch, q.suits)
 	switch how {
 	case missed:
 		return Result{}, errAgain
@@ -165,8 +173,19 @@ func (q *question) await(route fib.Route, epoch *uint64) (Result, error) {
 		return Result{}, f.err
 	}
 	result, err := q.take(f)
-	result.Stale, result.Collapsed = q.stale != nil, how == joined
+	result.Collapsed = how == joined
 	return result, err
+}
+
+// suits reports whether a fill that already has its head can answer the Interest.
+func (q *question) suits(f *fill) bool {
+	if f.bytes == nil || f.bytes.Gone() {
+		return false
+	}
+	if n, complete := f.bytes.Progress(); complete && n < ccn.ChunkSize {
+		return q.in.Accepts(f.data.Head, time.Now())
+	}
+	return q.in.Joins(f.data.Head, time.Now())
 }
 
 // take checks a fill's head against the Interest before handing out a byte.
@@ -186,7 +205,8 @@ func (q *question) take(f *fill) (Result, error) {
 		if result.Answer = open(o, q.in.Chunk); result.Chunk == nil {
 			return Result{}, errAgain
 		}
-		result.RepProb, result.Confirmed = q.rules.Strategy.CalcProb(o.Worth(q.in.Chunk)), true
+		result.RepProb, result.Trail = q.rules.Strategy.CalcProb(o.Worth(q.in.Chunk)), f.data.Trail
+		result.Stale, result.Confirmed = f.data.Stale, !f.data.Stale
 	case f.data.Unchanged: // The copy is the asker's.
 	case f.bytes == nil:
 		result.Chunk = chunk.Empty

@@ -89,7 +89,11 @@ func (r *Rules) Route(in *ccn.Interest) Decision {
 		route.Leg = ccn.LegPass
 		return follow(in, route, ok)
 	}
-	route, ok := r.FIB.Next(in.Name, in.Leg)
+	after := in.Leg
+	if in.Brief {
+		after = ccn.LegHome
+	}
+	route, ok := r.FIB.Next(in.Name, after)
 	return follow(in, route, ok)
 }
 
@@ -107,7 +111,7 @@ func follow(in *ccn.Interest, route fib.Route, exists bool) Decision {
 // started a leg which leads nowhere goes on to the next leg.
 func (r *Rules) OnReturn(in *ccn.Interest, tried fib.Route, reason ccn.Reason) Decision {
 	switch reason {
-	case ccn.VersionGone, ccn.Unshareable, ccn.OriginFailed, ccn.Expired:
+	case ccn.VersionGone, ccn.Unshareable, ccn.OriginFailed, ccn.Expired, ccn.Looped:
 		return refuse(reason) // Every leg ends at the same origin.
 	}
 	if tried.Leg == in.Leg || tried.Leg >= ccn.LegPoP {

@@ -1,0 +1,101 @@
+package edge
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+
+	"github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/http3"
+)
+
+// MaxStreams limits the requests at once on a connection of HTTP/2 or HTTP/3.
+const MaxStreams = 100
+
+// multiplexed is a Server's HTTP/2 and HTTP/3.
+type multiplexed struct {
+	h2       *http.Server
+	incoming chan net.Conn // It is net/http's listener.
+	closed   chan struct{}
+	close    func()
+
+	h3        *http3.Server
+	transport *quic.Transport
+}
+
+func (s *Server) serveMultiplexed(udp net.PacketConn) error {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.streams.RLock()
+		defer s.streams.RUnlock()
+		s.edge.ServeHTTP(w, r)
+	})
+	m := &multiplexed{incoming: make(chan net.Conn), closed: make(chan struct{})}
+	m.close = sync.OnceFunc(func() { close(m.closed) })
+	m.h2 = &http.Server{
+		Handler: handler, IdleTimeout: idleTimeout, MaxHeaderBytes: MaxRequestHeader, HTTP2: &http.HTTP2Config{MaxConcurrentStreams: MaxStreams},
+		ErrorLog: slog.NewLogLogger(s.edge.Log.Handler(), slog.LevelDebug),
+		ConnState: func(c net.Conn, state http.ConnState) {
+			if state == http.StateClosed {
+				close(c.(*tls.Conn).NetConn().(*handedOver).done)
+			}
+		},
+	}
+	m.h3 = &http3.Server{Handler: handler, IdleTimeout: idleTimeout, MaxHeaderBytes: MaxRequestHeader}
+	m.transport = &quic.Transport{
+		Conn: udp,
+		// Under load, an address has to be shown to be the sender's before it gets a connection.
+		VerifySourceAddress: func(net.Addr) bool { return s.open() > s.limit/2 },
+		ConnContext: func(ctx context.Context, _ *quic.ClientInfo) (context.Context, error) {
+			if s.open() >= s.limit {
+				return nil, errors.New("too many connections")
+			}
+			s.overQUIC.Add(1)
+			context.AfterFunc(ctx, func() { s.overQUIC.Add(-1) })
+			return ctx, nil
+		},
+	}
+	listener, err := m.transport.Listen(s.certificates.config(http3.NextProtoH3), &quic.Config{MaxIncomingStreams: MaxStreams})
+	if err != nil {
+		return err
+	}
+	s.multiplexed = m
+	s.workers.Go(func() { _ = m.h2.Serve(m) })
+	s.workers.Go(func() { _ = m.h3.ServeListener(listener) })
+	return nil
+}
+
+// serveHTTP2 hands a connection to net/http, and returns when that is done with it.
+func (m *multiplexed) serveHTTP2(w *secureWire) {
+	select {
+	case m.incoming <- w.tls:
+		<-w.under.done
+	case <-m.closed:
+	}
+}
+
+func (m *multiplexed) Accept() (net.Conn, error) {
+	select {
+	case c := <-m.incoming:
+		return c, nil
+	case <-m.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (m *multiplexed) Close() error {
+	m.close()
+	return nil
+}
+
+func (m *multiplexed) Addr() net.Addr { return m.transport.Conn.LocalAddr() }
+
+func (m *multiplexed) shutdown(ctx context.Context) {
+	var both sync.WaitGroup
+	both.Go(func() { _ = errors.Join(m.h2.Shutdown(ctx), m.h2.Close()) })
+	both.Go(func() { _ = errors.Join(m.h3.Shutdown(ctx), m.h3.Close(), m.transport.Close()) })
+	both.Wait()
+}

@@ -1,0 +1,102 @@
+package edge
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/internal/cmcd"
+	"github.com/vipeer-cdn/vipeer/internal/httpcache"
+)
+
+// Players name their next segment in CMCD. Anybody can, so what that makes a node
+// fetch is limited.
+const (
+	defaultReadAhead = 50 // Segments a second, for each service.
+	mostReadAheads   = 64
+	mostChunksAhead  = 8
+)
+
+func newReadAheadLimit(perSecond *int) *rate.Limiter {
+	if perSecond == nil {
+		perSecond = new(defaultReadAhead)
+	}
+	return rate.NewLimiter(rate.Limit(*perSecond), *perSecond)
+}
+
+// hintIn returns the text of nor and nrr, undecoded. It allocates nothing.
+func hintIn(data string) string {
+	start := strings.Index(data, "nor")
+	if start < 0 {
+		if start = strings.Index(data, "nrr"); start < 0 {
+			return ""
+		}
+	}
+	// Keys are sorted, and these are the ones that follow in practice.
+	for _, next := range []string{",ot=", "%2Cot%3D", ",su", "%2Csu"} {
+		if end := strings.Index(data[start:], next); end >= 0 {
+			return data[start : start+end]
+		}
+	}
+	return data[start:]
+}
+
+// readAhead starts to fetch what the request says will be asked for next.
+func (e *Edge) readAhead(x *Exchange, now time.Time) {
+	hint := cmp.Or(hintIn(x.cmcd), hintIn(x.cmcdRequest))
+	// The next segment of a live stream may not exist yet.
+	if hint == "" || x.service.readAhead.Limit() == 0 || e.hinted.has(string(x.name), hint, now) || e.isLive(x, now) {
+		return
+	}
+	e.hinted.set(string(x.name), hint, true)
+	for _, next := range cmcd.Parse(x.cmcd, x.Header).Next() {
+		e.metrics.readAheads.WithLabelValues(e.follow(x, next, now)).Inc()
+	}
+}
+
+// follow returns what became of a hint.
+func (e *Edge) follow(x *Exchange, next cmcd.Hint, now time.Time) string {
+	name, ok := e.related(x, next.Reference)
+	if !ok || e.unshareable.has(string(name), "", now) {
+		return "refused"
+	}
+	var query httpcache.Query
+	if next.Range != "" {
+		query.Range = "bytes=" + next.Range
+	}
+	in := e.interest(x)
+	in.Name = name
+	in.Chunk, in.Until = chunksOf([]httpcache.Range{query.Guess()})
+	last := min(in.Until, in.Chunk+mostChunksAhead)
+	object, vary := e.Store.Find(name, x.Header)
+	if object != nil && object.Head.Fresh(now) && object.Holds(in.Chunk, last) {
+		return "stored"
+	}
+	if e.readAheads.Add(1) > mostReadAheads || !e.Pool.Roomy(ccn.NewVersion([16]byte{}, true)) || !x.service.readAhead.AllowN(now, 1) {
+		e.readAheads.Add(-1)
+		return "limited"
+	}
+	in.Header, in.Vary = x.service.extra.Shared(x.Header, vary), vary
+	go func() { // Ends within the lifetimes of its Interests.
+		defer e.readAheads.Add(-1)
+		for ; in.Chunk < last; in.Chunk++ {
+			result, err := e.Forwarder.Resolve(&in)
+			if err != nil {
+				return
+			}
+			more := result.Chunk != nil && result.Head.Status == http.StatusOK && !result.Head.EndsBefore(in.Chunk+1)
+			if more {
+				n, _, _ := result.Chunk.Await(ccn.ChunkSize)
+				more, in.Version = n == ccn.ChunkSize, result.Head.Version
+			}
+			if result.Close(); !more {
+				return
+			}
+		}
+	}()
+	return "fetched"
+}

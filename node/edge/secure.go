@@ -1,0 +1,82 @@
+package edge
+
+import (
+	"crypto/tls"
+
+	"github.com/vipeer-cdn/vipeer/internal/chunk"
+	"github.com/vipeer-cdn/vipeer/internal/gather"
+	"github.com/vipeer-cdn/vipeer/node/edge/socket"
+)
+
+const (
+	// securePiece is how much is encrypted for one system call. With a header and
+	// the records' overhead, it fits secureRoom.
+	securePiece = 7 * 16 << 10
+	secureRoom  = 128 << 10
+)
+
+// A secureWire is a wire over TLS.
+type secureWire struct {
+	*socket.Conn
+	tls   *tls.Conn
+	under handedOver
+}
+
+// handedOver is what lies under TLS. If net/http gets the connection, it closes
+// done at the end.
+type handedOver struct {
+	gather.Conn
+	done chan struct{}
+}
+
+func newSecureWire(tcp *socket.Conn, config *tls.Config) *secureWire {
+	w := &secureWire{Conn: tcp}
+	w.under.Conn.Conn, w.under.done = tcp, make(chan struct{})
+	w.tls = tls.Server(&w.under, config)
+	return w
+}
+
+// seal encrypts into borrowed memory, and so never waits.
+func (w *secureWire) seal(parts ...[]byte) (sealed []byte, room chunk.Scratch, err error) {
+	size := 1 << 10
+	for _, part := range parts {
+		size += len(part)
+	}
+	room = chunk.Borrow(min(size, secureRoom))
+	w.under.Begin(room.Bytes())
+	for _, part := range parts {
+		if err == nil && len(part) > 0 {
+			_, err = w.tls.Write(part)
+		}
+	}
+	return w.under.End(), room, err
+}
+
+func (w *secureWire) WriteParts(a, b, c []byte) error {
+	sealed, room, err := w.seal(a, b, c)
+	defer room.Return()
+	if err != nil {
+		return err
+	}
+	return w.Conn.WriteParts(sealed, nil, nil)
+}
+
+// SendPinned sends a piece of a chunk. Only the encrypted copy waits for the socket.
+func (w *secureWire) SendPinned(header []byte, src chunk.Source, offset, n int) (unsent, sent int, err error) {
+	n = min(n, securePiece)
+	plain := chunk.Borrow(len(header) + n)
+	text := append(plain.Bytes()[:0], header...)[:len(header)+n]
+	if err := chunk.Copy(text[len(header):], src, offset); err != nil {
+		plain.Return()
+		return len(header), 0, err
+	}
+	sealed, room, err := w.seal(text)
+	plain.Return()
+	defer room.Return()
+	if err != nil {
+		return 0, 0, err
+	}
+	src.Rest(true)
+	defer src.Rest(false)
+	return 0, n, w.Conn.WriteParts(sealed, nil, nil)
+}

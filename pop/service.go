@@ -1,0 +1,99 @@
+package pop
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/httpcache"
+)
+
+const defaultConnectTimeout = 3 * time.Second
+
+// A service is the way to the origins of one.
+type service struct {
+	fleet.Service
+	extra     httpcache.Extra
+	origins   []*origin
+	transport *http.Transport
+	loopID    string // What this PoP adds to CDN-Loop.
+	requests  *prometheus.CounterVec
+	bytes     prometheus.Counter
+}
+
+type origin struct {
+	*url.URL
+	// retryAt is when, in Unix nanoseconds, a failing origin gets its next chance
+	// to come first. It is 0 for a healthy one.
+	retryAt atomic.Int64
+	healthy prometheus.Gauge
+}
+
+func newServices(config Config) (map[string]*service, error) {
+	metrics := promauto.With(config.Metrics)
+	requests := metrics.NewCounterVec(prometheus.CounterOpts{
+		Name: "vipeer_origin_requests_total", Help: `Requests to origins, by status or "error".`,
+	}, []string{"service", "status"})
+	received := metrics.NewCounterVec(prometheus.CounterOpts{
+		Name: "vipeer_origin_bytes_total", Help: "Body bytes read from origins: the transit traffic.",
+	}, []string{"service"})
+	healthy := metrics.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "vipeer_origin_healthy", Help: "Whether the last request to an origin went well.",
+	}, []string{"service", "origin"})
+
+	// Another fleet that we lie behind may have a node of the same name.
+	loopID := fmt.Sprintf("%s.%s.vipeer", config.Node, rand.Text()[:8])
+	services := map[string]*service{}
+	for _, c := range config.Fleet.Services {
+		transport, err := newTransport(config.Fleet, c)
+		if err != nil {
+			return nil, fmt.Errorf("service %s: %w", c.Name, err)
+		}
+		s := &service{
+			Service: c, extra: c.Headers, transport: transport, loopID: loopID, bytes: received.WithLabelValues(c.Name),
+			requests: requests.MustCurryWith(prometheus.Labels{"service": c.Name}),
+		}
+		for _, text := range c.Origins {
+			u, _ := url.Parse(string(text)) // The fleet file has been checked.
+			o := &origin{URL: u, healthy: healthy.WithLabelValues(c.Name, string(text))}
+			o.healthy.Set(1)
+			s.origins = append(s.origins, o)
+		}
+		services[c.Name] = s
+	}
+	return services, nil
+}
+
+// newTransport returns a bare Transport, which follows no redirect and heeds no
+// proxy variable, so only the configured origins are ever contacted.
+func newTransport(f *fleet.Fleet, s fleet.Service) (*http.Transport, error) {
+	secure := &tls.Config{ServerName: (&url.URL{Host: s.OriginHost}).Hostname()}
+	if s.OriginCA != "" {
+		roots, err := os.ReadFile(f.Resolve(s.OriginCA))
+		if err != nil {
+			return nil, fmt.Errorf("origin_ca: %w", err)
+		}
+		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(roots) {
+			return nil, fmt.Errorf("origin_ca: %s holds no certificate in PEM", f.Resolve(s.OriginCA))
+		}
+	}
+	connect := cmp.Or(time.Duration(s.ConnectTimeout), defaultConnectTimeout)
+	return &http.Transport{
+		DialContext: (&net.Dialer{Timeout: connect}).DialContext, TLSClientConfig: secure, TLSHandshakeTimeout: 2 * connect,
+		DisableCompression: true, MaxIdleConnsPerHost: 1024, IdleConnTimeout: time.Minute,
+		MaxResponseHeaderBytes: ccn.MaxHeaderSize * 3 / 4, // Leaves room for what we add.
+	}, nil
+}
