@@ -25,7 +25,7 @@ func TestWhatIsMeantForOneViewerReachesNoOther(t *testing.T) {
 		{"Cookie", "Vary", "Cookie"},
 		{"Authorization", "Cache-Control", "max-age=60"},
 	} {
-		path, count := fmt.Sprint("/", i), 40
+		path, count := fmt.Sprint("/", i), 300
 		arrived := func() (sum float64) {
 			for _, edge := range []string{"edge", "edge2"} {
 				sum += n.Metric(edge, "vipeer_connections") + n.Metric(edge, "vipeer_requests_total")
