@@ -4,7 +4,9 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
@@ -19,6 +21,28 @@ type client struct {
 	addr        string
 	size        byteSize // The length that every response must have.
 	connections int
+	tls         *tls.Config // Nil for plain HTTP.
+}
+
+func (c client) url() string {
+	if c.tls != nil {
+		return "https://" + c.addr
+	}
+	return "http://" + c.addr
+}
+
+// checkTotal checks lengths for a tool that only adds them up. The bytes may
+// include some overhead for each response, and those that the deadline cut off.
+func (c client) checkTotal(responses, bytes int64, overhead byteSize) error {
+	least := responses * int64(c.size)
+	most := (responses + int64(c.connections)) * int64(c.size+overhead)
+	switch {
+	case responses == 0:
+		return errors.New("got no response")
+	case bytes < least || bytes > most:
+		return fmt.Errorf("read %d bytes in %d responses, which cannot be %s each", bytes, responses, c.size)
+	}
+	return nil
 }
 
 // fetchEach asks for every path once, in order.
@@ -65,7 +89,7 @@ func (c client) fetch(ctx context.Context, next func() (path string, ok bool)) (
 }
 
 func (c client) converse(ctx context.Context, next func() (string, bool)) ([]time.Duration, error) {
-	conn, err := dial(ctx, c.addr)
+	conn, err := dial(ctx, c.addr, c.tls)
 	if err != nil {
 		return nil, err
 	}

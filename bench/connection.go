@@ -5,6 +5,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -24,10 +25,13 @@ type connection struct {
 	reader *bufio.Reader
 }
 
-func dial(ctx context.Context, addr string) (*connection, error) {
+func dial(ctx context.Context, addr string, config *tls.Config) (*connection, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
+	}
+	if config != nil {
+		conn = tls.Client(conn, config)
 	}
 	return &connection{conn, addr, bufio.NewReader(conn)}, nil
 }

@@ -4,8 +4,9 @@
 //	go run ./bench
 //	go run ./bench -suites hits -sizes 4KiB -servers vipeer-ram,nginx -rounds 1
 //
-// It needs Linux, two cores, and Debian's nginx, varnish, trafficserver and
-// wrk. A failed run makes it exit with status 1; a missed target does not.
+// It needs Linux, two cores, and Debian's nginx, varnish, trafficserver, wrk
+// and nghttp2-client. A failed run makes it exit with status 1; a missed target
+// does not.
 //
 // # Method
 //
@@ -27,6 +28,18 @@
 // the bottleneck, it does part of the server's. So the "saturated" case repeats
 // 1 MiB with a client that has the kernel discard bodies unread. Of the two
 // leads, the smaller is the one to quote.
+//
+// # HTTPS
+//
+// Hits of 64 KiB and 1 MiB are repeated over TLS 1.3, with one ECDSA P-256
+// certificate and TLS_AES_128_GCM_SHA256; warming fails on any other cipher.
+// Connections last the whole run, so its CPU holds only 64 handshakes. nginx
+// encrypts in user space, as ViPeeR does. It runs with ssl_buffer_size 16k and
+// 64k, and is judged by whichever took less CPU.
+//
+// wrk makes the HTTP/1.1 load. h2load makes the HTTP/2 load, with one stream at
+// a time on each connection, and p99 comes from its log of requests. It cannot
+// choose at random: every connection goes through the objects in one order.
 //
 // # Misses
 //

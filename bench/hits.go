@@ -20,50 +20,64 @@ var hitCapacity = capacity{ram: 1 * gib, disk: 4 * gib}
 // hitTargets is the lead wanted over the best peer, by case.
 var hitTargets = map[string]float64{"4KiB": 1.4, "64KiB": 1.15, "1MiB": 1.1, saturated: 1}
 
+// A generator asks for objects until the time is up.
+type generator struct {
+	name  string
+	needs []program
+	run   func(ctx context.Context, r *rig, c client, paths []string, duration time.Duration) (tally, error)
+}
+
+var discardingGenerator = generator{
+	name: "a client that discards bodies unread",
+	run: func(ctx context.Context, _ *rig, c client, paths []string, duration time.Duration) (tally, error) {
+		return c.fetchRandom(ctx, paths, duration)
+	},
+}
+
 // A hitCase is one size under one load generator.
 type hitCase struct {
-	name     string
-	size     byteSize
-	duration time.Duration
+	name      string
+	size      byteSize
+	duration  time.Duration
+	generator generator
+	target    float64 // The lead wanted over the best peer, or 0 for none.
 }
 
 func hitContests(o options) ([]contest, error) {
 	var contests []contest
 	for _, name := range o.sizes {
-		h := hitCase{name: name, size: mib, duration: o.duration}
+		h := hitCase{name: name, size: mib, duration: o.duration, generator: discardingGenerator}
 		if name != saturated {
 			if err := h.size.Set(name); err != nil {
 				return nil, fmt.Errorf("-sizes: %w", err)
 			}
-			h.name = h.size.String()
+			h.name, h.generator = h.size.String(), wrkGenerator
 		}
 		if h.size > largestHit {
 			return nil, fmt.Errorf("-sizes: %d objects of %s would not stay in RAM; use at most %s", hitObjects, name, largestHit)
 		}
-		contests = append(contests, h.contest())
+		h.target = hitTargets[h.name]
+		contests = append(contests, h.contest(cacheServers(), h.judgeCPUAndTail))
 	}
 	return contests, nil
 }
 
-func (h hitCase) contest() contest {
-	generator, tools, cost := "wrk", []program{wrkProgram}, cpuPerHit
-	if h.name == saturated {
-		generator, tools = "a client that discards bodies unread", nil
-	}
+func (h hitCase) contest(servers []cacheServer, judge func(standings) []verdict) contest {
+	cost := cpuPerHit
 	if h.size >= mib {
 		cost = cpuPerGB
 	}
 	c := contest{
 		name: h.name,
 		about: fmt.Sprintf("%d objects of %s, over %d connections for %s, from %s.",
-			hitObjects, h.size, connections, h.duration, generator),
+			hitObjects, h.size, connections, h.duration, h.generator.name),
 		metrics: []metric{hitsPerCPU, cost, requestRate, bitRate, tailLatency, coreUse},
-		judge:   h.judge,
+		judge:   judge,
 	}
-	for _, s := range cacheServers() {
+	for _, s := range servers {
 		c.entrants = append(c.entrants, entrant{
 			name:    s.name,
-			needs:   append([]program{s.program}, tools...),
+			needs:   append([]program{s.program}, h.generator.needs...),
 			measure: func(ctx context.Context, r *rig) (figures, error) { return h.measure(ctx, r, s) },
 		})
 	}
@@ -86,11 +100,7 @@ func (h hitCase) measure(ctx context.Context, r *rig, s cacheServer) (figures, e
 	}
 	var load tally
 	err = r.origin.untouchedBy(func() (err error) {
-		if h.name == saturated {
-			load, err = c.fetchRandom(ctx, paths, h.duration)
-		} else {
-			load, err = runWrk(ctx, r, c, paths, h.duration)
-		}
+		load, err = h.generator.run(ctx, r, c, paths, h.duration)
 		return err
 	})
 	if err != nil {
@@ -108,12 +118,19 @@ func (h hitCase) measure(ctx context.Context, r *rig, s cacheServer) (figures, e
 	return f, nil
 }
 
-func (h hitCase) judge(all standings) []verdict {
+func (h hitCase) judgeCPU(all standings) []verdict {
 	var verdicts []verdict
 	for _, ours := range all.of("vipeer") {
 		if peer, ok := all.of("nginx", "varnish", "trafficserver").cheapest(); ok {
-			verdicts = append(verdicts, judgeLead(ours, peer, hitTargets[h.name]))
+			verdicts = append(verdicts, judgeLead(ours, peer, h.target))
 		}
+	}
+	return verdicts
+}
+
+func (h hitCase) judgeCPUAndTail(all standings) []verdict {
+	verdicts := h.judgeCPU(all)
+	for _, ours := range all.of("vipeer") {
 		if peer, ok := all.of("nginx").cheapest(); ok {
 			verdicts = append(verdicts, verdict{
 				subject:  fmt.Sprintf("%s against %s, p99", ours.server, peer.server),

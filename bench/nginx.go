@@ -24,7 +24,6 @@ http {
   access_log off;
   sendfile on;
   sendfile_max_chunk 0;
-  tcp_nopush %[2]s;
   open_file_cache max=400 inactive=1h;
   open_file_cache_valid 1h;
   keepalive_requests 1000000000;
@@ -44,7 +43,8 @@ http {
     keepalive_requests 1000000000;
   }
   server {
-    listen %[5]s;
+    listen %[5]s %[6]s;
+    %[2]s
     location / {
       proxy_pass http://origin;
       proxy_http_version 1.1;
@@ -56,13 +56,34 @@ http {
 }
 `
 
-func nginx(name, nopush string) cacheServer {
+// Under TLS nginx reads files instead of sending them, so it gets buffers that
+// take few reads, and HTTP/2 frames as large as a client allows by default.
+const nginxTLS = `ssl_certificate %[1]s;
+    ssl_certificate_key %[1]s;
+    ssl_protocols TLSv1.3;
+    ssl_conf_command Ciphersuites %[2]s;
+    ssl_buffer_size %[3]s;
+    output_buffers 1 128k;
+    http2_chunk_size 16k;`
+
+func plainNginx(name, nopush string) cacheServer {
+	return nginx(name, "", "tcp_nopush "+nopush+";")
+}
+
+func httpsNginx(bufferSize string) cacheServer {
+	s := nginx("nginx-"+bufferSize, "ssl http2", fmt.Sprintf(nginxTLS, certificateFile, httpsCipher, bufferSize))
+	s.https = true
+	return s
+}
+
+func nginx(name, listenOptions, directives string) cacheServer {
 	launch := func(_ context.Context, r *rig, addr string, room capacity) (*process, error) {
 		var user string
 		if os.Geteuid() == 0 {
 			user = "user root;" // Workers would become nobody, who cannot enter the directory.
 		}
-		if err := r.writeFile("nginx.conf", fmt.Sprintf(nginxConfig, user, nopush, room.disk, r.origin.addr, addr)); err != nil {
+		config := fmt.Sprintf(nginxConfig, user, directives, room.disk, r.origin.addr, addr, listenOptions)
+		if err := r.writeFile("nginx.conf", config); err != nil {
 			return nil, err
 		}
 		return r.start(r.serverCore, r.paths[nginxProgram], "-p", r.home, "-c", "nginx.conf", "-e", "stderr")

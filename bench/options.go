@@ -23,7 +23,7 @@ type options struct {
 
 func parseOptions(args []string) (options, error) {
 	o := options{
-		suites:     list{"hits", "misses", "links", "crowd"},
+		suites:     list{"hits", "https", "misses", "links", "crowd"},
 		servers:    list{"vipeer", "nginx", "varnish", "trafficserver", "bare"},
 		sizes:      list{"4KiB", "64KiB", "1MiB", saturated},
 		transports: list{"quic", "tls"},
@@ -32,11 +32,11 @@ func parseOptions(args []string) (options, error) {
 	}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.Var(&o.suites, "suites", "`list` of suites to run")
-	flags.Var(&o.servers, "servers", "`list` of servers to run; vipeer-ram, vipeer-disk, nginx-push and nginx-nopush pick one variant")
+	flags.Var(&o.servers, "servers", "`list` of servers to run; a name such as vipeer-ram, nginx-nopush or nginx-16k picks one variant")
 	flags.Var(&o.sizes, "sizes", "hits: `list` of object sizes under wrk; saturated is 1MiB under the fast client")
 	flags.Var(&o.transports, "transports", "links: `list` of transports")
 	flags.IntVar(&o.rounds, "rounds", 3, "how many times each server runs each case")
-	flags.DurationVar(&o.duration, "duration", 4*time.Second, "hits and links: length of a run, in whole seconds")
+	flags.DurationVar(&o.duration, "duration", 4*time.Second, "hits, https and links: length of a run, in whole seconds")
 	flags.Var(&o.missBytes, "miss-bytes", "misses: `size` fetched in a run")
 	flags.Var(&o.missCache, "miss-cache", "misses: `size` of the cache; one smaller than -miss-bytes starts full and must evict")
 	flags.StringVar(&o.vipeer, "vipeer", "", "`path` of the vipeer binary (default: build it)")

@@ -13,6 +13,7 @@ import (
 func plan(o options) ([]contest, error) {
 	suites := map[string]func(options) ([]contest, error){
 		"hits":   hitContests,
+		"https":  httpsContests,
 		"misses": missContests,
 		"links":  linkContests,
 		"crowd":  crowdContests,
@@ -24,7 +25,7 @@ func plan(o options) ([]contest, error) {
 	for _, name := range o.suites {
 		suite, ok := suites[name]
 		if !ok {
-			return nil, fmt.Errorf("-suites: no suite %q; use hits, misses, links or crowd", name)
+			return nil, fmt.Errorf("-suites: no suite %q; use hits, https, misses, links or crowd", name)
 		}
 		contests, err := suite(o)
 		if err != nil {
@@ -46,8 +47,10 @@ func plan(o options) ([]contest, error) {
 
 func checkServerNames(chosen []string) error {
 	known := []string{bareName}
-	for _, s := range cacheServers() {
-		known = append(known, s.name)
+	for _, s := range slices.Concat(cacheServers(), httpsServers()) {
+		if !slices.Contains(known, s.name) {
+			known = append(known, s.name)
+		}
 	}
 	for _, choice := range chosen {
 		if !slices.ContainsFunc(known, func(name string) bool { return isVariantOf(name, choice) }) {

@@ -26,6 +26,8 @@ type cacheServer struct {
 	launch func(ctx context.Context, r *rig, addr string, room capacity) (*process, error)
 	// ramOnly marks a server that stores nothing on disk.
 	ramOnly bool
+	// https marks a server whose addr speaks TLS, with the rig's certificate.
+	https bool
 	// withinCapacity, if set, fails while the server has evictions still to do.
 	withinCapacity func(r *rig, room capacity) error
 }
@@ -33,19 +35,23 @@ type cacheServer struct {
 func cacheServers() []cacheServer {
 	return []cacheServer{
 		vipeerRAM(), vipeerDisk(),
-		nginx("nginx-push", "off"), nginx("nginx-nopush", "on"),
+		plainNginx("nginx-push", "off"), plainNginx("nginx-nopush", "on"),
 		varnish(), trafficServer(),
 	}
 }
 
 // start returns the server once it answers, and a client for objects of one size.
-func (s cacheServer) start(ctx context.Context, r *rig, room capacity, size byteSize) (*process, client, error) {
-	c := client{size: size, connections: connections}
+func (s cacheServer) start(ctx context.Context, r *rig, room capacity, size byteSize) (p *process, c client, err error) {
+	c = client{size: size, connections: connections}
 	if err := pickAddresses(&c.addr); err != nil {
 		return nil, c, err
 	}
-	p, err := s.launch(ctx, r, c.addr, room)
-	if err != nil {
+	if s.https {
+		if c.tls, err = prepareHTTPS(r); err != nil {
+			return nil, c, err
+		}
+	}
+	if p, err = s.launch(ctx, r, c.addr, room); err != nil {
 		return nil, c, err
 	}
 	return p, c, awaitServing(ctx, r, p, c)

@@ -21,7 +21,7 @@ func TestStandingsAreMediansOfServersThatNeverFailed(t *testing.T) {
 }
 
 func TestHitsAreJudgedAgainstTheBestPeerAndTheBetterNginx(t *testing.T) {
-	got := hitCase{name: "4KiB"}.judge(standings{
+	got := hitCase{target: 1.4}.judgeCPUAndTail(standings{
 		{"vipeer-ram", figures{cpuPerGB.key: 100, tailLatency.key: 2}},
 		{"nginx-push", figures{cpuPerGB.key: 170, tailLatency.key: 1}},
 		{"nginx-nopush", figures{cpuPerGB.key: 160, tailLatency.key: 3}},

@@ -60,7 +60,22 @@ func vipeerDisk() cacheServer {
 	return cacheServer{name: "vipeer-disk", program: vipeerProgram, launch: launchVipeer}
 }
 
+func httpsVipeer() cacheServer {
+	s := vipeerDisk()
+	s.https = true
+	s.launch = func(ctx context.Context, r *rig, addr string, room capacity) (*process, error) {
+		return serveVipeer(ctx, r, addr, room,
+			"--listen", anyLoopbackPort, "--https", addr, "--cert", certificateFile, "--key", certificateFile)
+	}
+	return s
+}
+
 func launchVipeer(ctx context.Context, r *rig, addr string, room capacity) (*process, error) {
+	return serveVipeer(ctx, r, addr, room, "--listen", addr)
+}
+
+// serveVipeer takes the flags that make it listen on addr.
+func serveVipeer(ctx context.Context, r *rig, addr string, room capacity, listen ...string) (*process, error) {
 	var admin string
 	// addr is not bound yet, so the kernel may offer it again.
 	for admin == "" || admin == addr {
@@ -68,8 +83,8 @@ func launchVipeer(ctx context.Context, r *rig, addr string, room capacity) (*pro
 			return nil, err
 		}
 	}
-	args := []string{"serve", "--origin", r.origin.url(), "--listen", addr, "--admin", admin,
-		"--state", r.path("state"), "--ram", room.ram.String()}
+	args := append([]string{"serve", "--origin", r.origin.url(), "--admin", admin,
+		"--state", r.path("state"), "--ram", room.ram.String()}, listen...)
 	if room.disk > 0 {
 		args = append(args, "--disk", room.disk.String())
 	}

@@ -13,6 +13,8 @@ import (
 
 var wrkProgram = program{name: "wrk", debian: "wrk", versionFlag: "-v"}
 
+var wrkGenerator = generator{name: "wrk", needs: []program{wrkProgram}, run: runWrk}
+
 // The script has no response function: with one, wrk copies every body into
 // Lua and spends its core on that. Lengths are checked in sum instead.
 const wrkScript = `
@@ -45,7 +47,7 @@ func runWrk(ctx context.Context, r *rig, c client, paths []string, duration time
 	wrk, err := r.start(r.loadCore, r.paths[wrkProgram],
 		"--threads", "1", "--connections", strconv.Itoa(c.connections),
 		"--duration", wholeSeconds(duration), "--timeout", wholeSeconds(responseTimeout),
-		"--script", "random.lua", "http://"+c.addr)
+		"--script", "random.lua", c.url())
 	if err != nil {
 		return tally{}, err
 	}
@@ -63,17 +65,12 @@ func parseWrk(output string, c client) (tally, error) {
 	if _, err := fmt.Sscan(line, &requests, &bytes, &elapsed, &p99, &badStatuses, &socketErrors); err != nil {
 		return tally{}, fmt.Errorf("wrk printed no tally: %w", err)
 	}
-	// wrk's bytes include headers, and responses that the deadline cut off.
-	const headerAllowance = 1024
-	least := requests * int64(c.size)
-	most := (requests + int64(c.connections)) * int64(c.size+headerAllowance)
-	switch {
-	case badStatuses > 0 || socketErrors > 0:
+	if badStatuses > 0 || socketErrors > 0 {
 		return tally{}, fmt.Errorf("wrk saw %d error statuses and %d socket errors", badStatuses, socketErrors)
-	case requests == 0:
-		return tally{}, errors.New("wrk got no response")
-	case bytes < least || bytes > most:
-		return tally{}, fmt.Errorf("wrk read %d bytes in %d responses, which cannot be %s each", bytes, requests, c.size)
+	}
+	const headerAllowance = 1024
+	if err := c.checkTotal(requests, bytes, headerAllowance); err != nil {
+		return tally{}, fmt.Errorf("wrk %w", err)
 	}
 	return tally{requests, time.Duration(elapsed) * time.Microsecond, time.Duration(p99) * time.Microsecond}, nil
 }
