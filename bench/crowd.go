@@ -101,34 +101,38 @@ func startCrowdFleet(ctx context.Context, r *rig, origin string) (edges [2]strin
 	if err := r.initFleet(ctx, fmt.Sprintf(crowdFleet, origin, admin[0], peer[0], admin[1], peer[1], admin[2], edges[0], admin[3], edges[1])); err != nil {
 		return edges, err
 	}
-	for i, name := range []string{"pop", "core", "east", "west"} {
-		p, err := r.startNode(r.serverCore, name)
-		if err == nil {
-			err = awaitReady(ctx, p, admin[i])
-		}
-		if err != nil {
-			return edges, err
-		}
+	return edges, r.startInTurn(ctx, []string{"pop", "core", "east", "west"}, admin[:])
+}
+
+// openBody asks for url on a new connection, and fails unless it gets a 200.
+func openBody(ctx context.Context, url string) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
 	}
-	return edges, nil
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode != http.StatusOK {
+		_ = response.Body.Close()
+		return nil, fmt.Errorf("%s: status %s", url, response.Status)
+	}
+	return response.Body, nil
 }
 
 // firstByte returns when the body began, once it has ended well.
 func firstByte(ctx context.Context, url string) (first time.Time, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	body, err := openBody(ctx, url)
 	if err != nil {
 		return first, err
 	}
-	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
-	if err != nil {
-		return first, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	n, _ := io.CopyN(io.Discard, response.Body, 1)
+	defer func() { _ = body.Close() }()
+	n, _ := io.CopyN(io.Discard, body, 1)
 	first = time.Now()
-	rest, err := io.Copy(io.Discard, response.Body)
-	if err == nil && (response.StatusCode != http.StatusOK || n+rest != int64(crowdSize)) {
-		err = fmt.Errorf("%s: status %d and %d bytes", url, response.StatusCode, n+rest)
+	rest, err := io.Copy(io.Discard, body)
+	if err == nil && n+rest != int64(crowdSize) {
+		err = fmt.Errorf("%s: body of %d bytes, want %d", url, n+rest, crowdSize)
 	}
 	return first, err
 }

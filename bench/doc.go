@@ -62,4 +62,13 @@
 // 200 viewers at two edges ask at once for one cold object, which the origin
 // sends in pieces over 2 s. PoP, core and edges are four processes on one core.
 // The figure is the time from the origin's first byte to each viewer's.
+//
+// # Live
+//
+// The origin writes a piece of 20 kB every 20 ms into a chunked response, and
+// stamps each with the time. One viewer reads it through PoP, core and edge,
+// three processes on one core; in the "bare" run it reads from the origin. A
+// piece's delay lasts until the viewer has its last byte, on the origin's own
+// clock. The delay added per hop is a third of the difference between the two
+// medians, or with no bare run, a third of the whole.
 package main

@@ -46,9 +46,6 @@ type link struct {
 func linkContests(o options) ([]contest, error) {
 	var contests []contest
 	for _, transport := range o.transports {
-		if _, ok := linkTargets[transport]; !ok {
-			return nil, fmt.Errorf("-transports: no transport %q; use quic or tls", transport)
-		}
 		l := linkCase{transport, o.duration}
 		contests = append(contests, contest{
 			name: transport,

@@ -23,7 +23,7 @@ type options struct {
 
 func parseOptions(args []string) (options, error) {
 	o := options{
-		suites:     list{"hits", "https", "misses", "links", "crowd"},
+		suites:     list{"hits", "https", "misses", "links", "crowd", "live"},
 		servers:    list{"vipeer", "nginx", "varnish", "trafficserver", "bare"},
 		sizes:      list{"4KiB", "64KiB", "1MiB", saturated},
 		transports: list{"quic", "tls"},
@@ -34,9 +34,9 @@ func parseOptions(args []string) (options, error) {
 	flags.Var(&o.suites, "suites", "`list` of suites to run")
 	flags.Var(&o.servers, "servers", "`list` of servers to run; a name such as vipeer-ram, nginx-nopush or nginx-16k picks one variant")
 	flags.Var(&o.sizes, "sizes", "hits: `list` of object sizes under wrk; saturated is 1MiB under the fast client")
-	flags.Var(&o.transports, "transports", "links: `list` of transports")
+	flags.Var(&o.transports, "transports", "links and live: `list` of transports")
 	flags.IntVar(&o.rounds, "rounds", 3, "how many times each server runs each case")
-	flags.DurationVar(&o.duration, "duration", 4*time.Second, "hits, https and links: length of a run, in whole seconds")
+	flags.DurationVar(&o.duration, "duration", 4*time.Second, "hits, https, links and live: length of a run, in whole seconds")
 	flags.Var(&o.missBytes, "miss-bytes", "misses: `size` fetched in a run")
 	flags.Var(&o.missCache, "miss-cache", "misses: `size` of the cache; one smaller than -miss-bytes starts full and must evict")
 	flags.StringVar(&o.vipeer, "vipeer", "", "`path` of the vipeer binary (default: build it)")
@@ -53,6 +53,11 @@ func parseOptions(args []string) (options, error) {
 		return o, fmt.Errorf("-rounds %d: use at least 1", o.rounds)
 	case o.duration < time.Second || o.duration%time.Second != 0:
 		return o, fmt.Errorf("-duration %s: wrk needs whole seconds, such as 1s", o.duration)
+	}
+	for _, transport := range o.transports {
+		if _, ok := linkTargets[transport]; !ok {
+			return o, fmt.Errorf("-transports: no transport %q; use quic or tls", transport)
+		}
 	}
 	return o, nil
 }

@@ -17,6 +17,7 @@ func plan(o options) ([]contest, error) {
 		"misses": missContests,
 		"links":  linkContests,
 		"crowd":  crowdContests,
+		"live":   liveContests,
 	}
 	if err := checkServerNames(o.servers); err != nil {
 		return nil, err
@@ -25,7 +26,7 @@ func plan(o options) ([]contest, error) {
 	for _, name := range o.suites {
 		suite, ok := suites[name]
 		if !ok {
-			return nil, fmt.Errorf("-suites: no suite %q; use hits, https, misses, links or crowd", name)
+			return nil, fmt.Errorf("-suites: no suite %q; use hits, https, misses, links, crowd or live", name)
 		}
 		contests, err := suite(o)
 		if err != nil {

@@ -12,7 +12,7 @@ func TestFlagsPickContestsAndServers(t *testing.T) {
 		"-suites hits -sizes 1024KiB -servers vipeer-ram,nginx": "1MiB vipeer-ram nginx-push nginx-nopush",
 		"-suites misses,links -transports tls -servers vipeer":  "1MiB vipeer-disk tls vipeer",
 		"-suites https -servers nginx-64k":                      "64KiB over HTTP/1.1 nginx-64k 1MiB over HTTP/1.1 nginx-64k 64KiB over HTTP/2 nginx-64k 1MiB over HTTP/2 nginx-64k",
-		"-servers bare":                                         "quic bare tls bare",
+		"-servers bare":                                         "quic bare tls bare quic bare tls bare",
 	} {
 		contests, err := planFor(args)
 		wantError(t, err, "")

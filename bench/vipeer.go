@@ -112,3 +112,17 @@ func (r *rig) initFleet(ctx context.Context, text string) error {
 func (r *rig) startNode(core int, name string) (*process, error) {
 	return r.start(core, r.paths[vipeerProgram], "serve", fleetFile, "--node", name)
 }
+
+// startInTurn starts nodes on the server's core, each once the last is ready.
+func (r *rig) startInTurn(ctx context.Context, names, admins []string) error {
+	for i, name := range names {
+		p, err := r.startNode(r.serverCore, name)
+		if err == nil {
+			err = awaitReady(ctx, p, admins[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
