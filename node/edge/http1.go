@@ -111,8 +111,7 @@ func (w *http1) Send(src chunk.Source, offset, n int) (int, error) {
 
 // sendByCopy is Send for a writer that may block while it holds the bytes.
 func sendByCopy(w io.Writer, src chunk.Source, offset, n int) (int, error) {
-	const piece = 64 << 10
-	n = min(n, piece)
+	n = min(n, securePiece)
 	borrowed := chunk.Borrow(n)
 	defer borrowed.Return()
 	scratch := borrowed.Bytes()

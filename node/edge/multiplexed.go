@@ -38,6 +38,9 @@ func (s *Server) serveMultiplexed(udp net.PacketConn) error {
 	m.h2 = &http.Server{
 		Handler: handler, IdleTimeout: idleTimeout, MaxHeaderBytes: MaxRequestHeader, HTTP2: &http.HTTP2Config{MaxConcurrentStreams: MaxStreams},
 		ErrorLog: slog.NewLogLogger(s.edge.Log.Handler(), slog.LevelDebug),
+		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
+			return context.WithValue(ctx, corkKey{}, &c.(*tls.Conn).NetConn().(*handedOver).corked)
+		},
 		ConnState: func(c net.Conn, state http.ConnState) {
 			if state == http.StateClosed {
 				close(c.(*tls.Conn).NetConn().(*handedOver).done)

@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"cmp"
 	"io"
 	"net/http"
 	"net/netip"
@@ -10,14 +11,18 @@ import (
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
+	"github.com/vipeer-cdn/vipeer/internal/gather"
 	"github.com/vipeer-cdn/vipeer/node/edge/socket"
 )
+
+type corkKey struct{}
 
 var exchanges = sync.Pool{New: func() any { return new(Exchange) }}
 
 // ServeHTTP adapts the Edge to net/http, for HTTP/2 and HTTP/3.
 func (e *Edge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	response := &stream{w: w, control: http.NewResponseController(w), head: r.Method == http.MethodHead}
+	response.cork, _ = r.Context().Value(corkKey{}).(*gather.Corked)
 	var body []byte
 	if r.ContentLength != 0 {
 		_ = response.control.SetReadDeadline(time.Now().Add(requestTimeout))
@@ -47,9 +52,11 @@ func (e *Edge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 type stream struct {
 	w       http.ResponseWriter
 	control *http.ResponseController
+	cork    *gather.Corked // Of HTTP/2.
 	head    bool
 
 	status           int
+	left             int64 // Of the body; negative if that is unknown.
 	started, aborted bool
 	allowed          time.Time // When the write deadline was last moved on.
 }
@@ -63,7 +70,7 @@ func (s *stream) Begin(status int, length int64, fields ccn.Header, own []byte) 
 	if _, stated := h["Content-Type"]; !stated {
 		h["Content-Type"] = nil // Or it would be guessed.
 	}
-	if s.status = status; length != ccn.UnknownLength && !bodiless(status) {
+	if s.status, s.left = status, length; length != ccn.UnknownLength && !bodiless(status) {
 		h.Set("Content-Length", strconv.FormatInt(length, 10))
 	}
 }
@@ -91,7 +98,13 @@ func (s *stream) Write(p []byte) (int, error) {
 	if s.start(); s.head {
 		return len(p), nil
 	}
-	return s.w.Write(p)
+	if s.cork == nil {
+		return s.w.Write(p)
+	}
+	s.cork.Cork()
+	n, err := s.w.Write(p)
+	s.left -= int64(n)
+	return n, cmp.Or(err, s.cork.Uncork(s.left == 0)) // The frame that ends the stream follows.
 }
 
 func (s *stream) Send(src chunk.Source, offset, n int) (int, error) {

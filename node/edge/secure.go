@@ -26,12 +26,13 @@ type secureWire struct {
 // done at the end.
 type handedOver struct {
 	gather.Conn
-	done chan struct{}
+	corked gather.Corked // Below Conn.
+	done   chan struct{}
 }
 
 func newSecureWire(tcp *socket.Conn, config *tls.Config) *secureWire {
 	w := &secureWire{Conn: tcp}
-	w.under.Conn.Conn, w.under.done = tcp, make(chan struct{})
+	w.under.Conn.Conn, w.under.corked.Conn, w.under.done = &w.under.corked, tcp, make(chan struct{})
 	w.tls = tls.Server(&w.under, config)
 	return w
 }
