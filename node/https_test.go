@@ -26,8 +26,12 @@ import (
 
 // certify writes NAME.crt and NAME.key for a host, and returns what trusts them.
 func certify(t *testing.T, name, host string) *tls.Config {
+	return certifyFor(t, name, host, time.Hour)
+}
+
+func certifyFor(t *testing.T, name, host string, life time.Duration) *tls.Config {
 	key, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	template := &x509.Certificate{DNSNames: []string{host}, NotAfter: time.Now().Add(time.Hour)}
+	template := &x509.Certificate{DNSNames: []string{host}, NotAfter: time.Now().Add(life)}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
 		t.Fatal(err)
@@ -139,6 +143,10 @@ func TestCertificatesAreChosenByNameAndFollowTheirFiles(t *testing.T) {
 	}
 	renewed := certify(t, b, "b.test")
 	Eventually(t, "the new one is used", func() bool { return works(renewed) })
+	certifyFor(t, a, "a.test", -time.Hour)
+	if time.Sleep(1200 * time.Millisecond); !works(trustA) {
+		t.Error("an expired certificate replaced a good one")
+	}
 	_ = os.WriteFile(a+".crt", []byte("half written"), 0o600)
 	if time.Sleep(1200 * time.Millisecond); !works(trustA) {
 		t.Error("a bad file ended the old certificate")

@@ -87,7 +87,7 @@ func (n *Node) startDataPlane() (err error) {
 	}
 	forwarder := forward.New(forward.Config{Rules: n.rules.Load, Store: n.store, Pool: n.pool, Face: n.faces.Face, Access: access, Metrics: n.Metrics})
 	if n.Is(fleet.PoP) {
-		if n.origins, err = pop.New(pop.Config{Fleet: n.fleet, Node: n.Name, Pool: n.pool, Offer: forwarder.Offer, Metrics: n.Metrics}); err != nil {
+		if n.origins, err = pop.New(pop.Config{Fleet: n.fleet, Node: n.Name, Pool: n.pool, Offer: forwarder.Offer, Metrics: n.Metrics, Log: n.log}); err != nil {
 			return err
 		}
 		forwarder.Origins = n.origins

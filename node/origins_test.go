@@ -166,3 +166,29 @@ func TestOnlyManifestsAreDecodedAndOnlyCompressedOnRequest(t *testing.T) {
 		packed.Finish()
 	})
 }
+
+func TestAnAnswerForOneViewerIsMadeWithThatViewersCookie(t *testing.T) {
+	Everywhere(t, func(t *testing.T, n *Network) {
+		n.Origin.Handle("", func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Cache-Control", "private")
+			if r.Header.Get("Cookie") == "" && r.URL.Path == "/guarded" {
+				w.WriteHeader(http.StatusForbidden)
+			}
+			_, _ = fmt.Fprint(w, r.Header.Get("Cookie"))
+		})
+		for _, path := range []string{"/guarded", "/greeting"} {
+			n.Viewer("edge").Get(path, "Cookie", "s=1").Want(200, []byte("s=1"))
+		}
+	})
+}
+
+func TestAllOfAColdBodyWithoutAValidatorCountsAsTransit(t *testing.T) {
+	Everywhere(t, func(t *testing.T, n *Network) {
+		body := Content("a").Bytes(0, 6*MiB)
+		n.Origin.Handle("/a.mp4", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(body) })
+		n.Viewer("edge").Get("/a.mp4").Want(200, body)
+		Eventually(t, "every byte is from the origin", func() bool {
+			return n.Metric("edge", "vipeer_response_bytes_total", "origin") == float64(len(body))
+		})
+	})
+}

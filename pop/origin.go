@@ -85,13 +85,22 @@ func (s *service) inOrder() (first []*origin) {
 	return append(first, last...)
 }
 
-func (o *origin) record(wentWell bool) {
+func (o *origin) record(wentWell bool, status string, err error) {
 	if wentWell {
 		o.retryAt.Store(0)
 		o.healthy.Set(1)
-	} else {
-		o.retryAt.Store(time.Now().Add(penalty).UnixNano())
-		o.healthy.Set(0)
+		if o.reported.Swap(false) {
+			o.log.Info("the origin answers again")
+		}
+		return
+	}
+	o.retryAt.Store(time.Now().Add(penalty).UnixNano())
+	o.healthy.Set(0)
+	if !o.reported.Load() {
+		o.quiet.Do(func() {
+			o.reported.Store(true)
+			o.log.Warn("the origin is failing", "status", status, "error", err)
+		})
 	}
 }
 
@@ -127,7 +136,7 @@ func (s *service) tryEach(ctx context.Context, r request) (resp *response, err e
 		s.requests.WithLabelValues(status).Inc()
 		wentWell := err == nil && !resp.failed()
 		// What may have reached one origin is sent to another only if that is harmless.
-		if o.record(wentWell); wentWell || !others || !r.repeatable() && !neverSent(err) || !time.Now().Before(r.deadline) {
+		if o.record(wentWell, status, err); wentWell || !others || !r.repeatable() && !neverSent(err) || !time.Now().Before(r.deadline) {
 			break
 		}
 		if err == nil {

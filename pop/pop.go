@@ -5,6 +5,7 @@ package pop
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -36,6 +37,7 @@ type Config struct {
 	// reports whether it keeps it.
 	Offer   func(name ccn.Name, head *ccn.Head, number int64, bytes *chunk.Buffer) bool
 	Metrics prometheus.Registerer
+	Log     *slog.Logger
 }
 
 // A PoP is a chunk.Supplier that is backed by the origins.

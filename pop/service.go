@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
@@ -38,8 +40,11 @@ type origin struct {
 	*url.URL
 	// retryAt is when, in Unix nanoseconds, a failing origin gets its next chance
 	// to come first. It is 0 for a healthy one.
-	retryAt atomic.Int64
-	healthy prometheus.Gauge
+	retryAt  atomic.Int64
+	healthy  prometheus.Gauge
+	log      *slog.Logger
+	quiet    rate.Sometimes // An origin can fail and recover with every request.
+	reported atomic.Bool    // The log last said that it fails.
 }
 
 func newServices(config Config) (map[string]*service, error) {
@@ -69,6 +74,7 @@ func newServices(config Config) (map[string]*service, error) {
 		for _, text := range c.Origins {
 			u, _ := url.Parse(string(text)) // The fleet file has been checked.
 			o := &origin{URL: u, healthy: healthy.WithLabelValues(c.Name, string(text))}
+			o.log, o.quiet.Interval = config.Log.With("service", c.Name, "origin", string(text)), penalty
 			o.healthy.Set(1)
 			s.origins = append(s.origins, o)
 		}

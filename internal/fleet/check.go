@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -86,8 +87,7 @@ func (c *checker) checkNodes() {
 }
 
 func (c *checker) checkPlayerSide(n *Node, at string) {
-	edges := c.With(Edge)
-	namedInManifests := n.Is(Edge) && len(c.With(Tracker)) > 0 && (len(edges) > 1 || len(c.With(Tracker)) > 1 || !n.Is(Tracker))
+	namedInManifests := c.NamedInManifests(n)
 	switch {
 	case n.Is(Edge, Tracker) && n.HTTP+n.HTTPS == "":
 		c.fault(at, "node %s serves players but has no address for them; add \"http: 127.0.0.1:8080\" or the like", n.Name)
@@ -95,7 +95,9 @@ func (c *checker) checkPlayerSide(n *Node, at string) {
 		c.fault(at+".http", "node %s is neither edge nor tracker, so no player connects to it; add one of those roles, or remove http", n.Name)
 	case namedInManifests && n.URL == "" && (n.HTTP.everywhere() || n.HTTPS.everywhere()):
 		c.fault(at+".http", "manifests cannot send players to %s; add \"url: http://HOST:PORT\" with the name by which they reach %s", cmp.Or(n.HTTP, n.HTTPS), n.Name)
-	case n.Is(Tracker) && len(edges) == 0:
+	case namedInManifests && n.URL == "" && n.HTTPS == "" && slices.ContainsFunc(c.With(Tracker), func(t *Node) bool { return t.HTTPS != "" }):
+		c.fault(at+".http", "a tracker takes HTTPS, but would send those players to %s in the clear; give %[1]s https too, or say that you mean it with \"url: http://%s\"", n.Name, n.HTTP)
+	case n.Is(Tracker) && len(c.With(Edge)) == 0:
 		c.fault(at+".roles", "tracker %s has no edge to send players to; give a node the role edge", n.Name)
 	}
 	if (n.HTTPS == "") != (len(n.Certificates) == 0) {

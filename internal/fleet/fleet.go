@@ -165,6 +165,12 @@ func (f *Fleet) With(role Role) []*Node {
 	return nodes
 }
 
+// NamedInManifests reports whether a tracker sends players to a node by its URL.
+func (f *Fleet) NamedInManifests(n *Node) bool {
+	trackers := len(f.With(Tracker))
+	return n.Is(Edge) && trackers > 0 && (len(f.With(Edge)) > 1 || trackers > 1 || !n.Is(Tracker))
+}
+
 // PublicPath returns the path and query under which the fleet serves an absolute
 // URL, or false if that lies under no origin. The longest origin wins. The URL
 // may hold templates, so it is never unescaped.

@@ -58,6 +58,10 @@ func TestAFaultNamesItsLineAndTheFix(t *testing.T) {
 		{"    ram: 1GiB", "    ram: 1GiB\n    RAM: 2GiB", 10, "given twice"},
 		{"    ram", "\tram", 8, "indent with plain spaces"},
 		{"services:", "version: 2\nservices:", 1, "upgrade"},
+		{"    ram: 1GiB", "    https: 127.0.0.1:8443\n    certificates: {cert: a, key: b}", 13, "to nice in the clear"},
+		{"    origins", "    ignore_query: utm_*\n    origins", 3, "each name in full"},
+		{"    origins", "    keep_query: []\n    origins", 3, "to keep none"},
+		{"    origins", "    cors: https://*.example.net\n    origins", 3, "is no site"},
 		{good, "# nothing\n", 1, "empty"},
 	} {
 		_, err := Parse("f.yaml", []byte(strings.Replace(good, c.old, c.new, 1)))

@@ -111,7 +111,7 @@ func (r *reader) syntaxFault(text []byte, err error) {
 	}
 	// Quoting shows the tabs and odd spaces that an editor hides.
 	lines := strings.Split(string(text), "\n")
-	r.faultAt(line, "this is not valid YAML: %s, at or after %+.80q; indent with plain spaces, close each bracket, and quote values that hold * ? [ { or \": \"",
+	r.faultAt(line, "this is not valid YAML: %s, at or after %+.80q; indent with plain spaces, close each bracket, and quote a lone - and values that hold * ? [ { or \": \"",
 		problem, strings.TrimSuffix(lines[min(line, len(lines))-1], "\r"))
 }
 

@@ -85,9 +85,16 @@ func (c *checker) checkRules(s *Service, at string) {
 	if len(s.IgnoreQuery) > 0 && len(s.KeepQuery) > 0 {
 		c.fault(at+".keep_query", "keep_query already ignores all other parameters; remove ignore_query")
 	}
+	if c.given(at+".keep_query") && len(s.KeepQuery) == 0 {
+		c.fault(at+".keep_query", "keep_query is empty; remove it to keep all parameters, or write ignore_query: [\"*\"] to keep none")
+	}
+	c.checkParameters(at+".keep_query", s.KeepQuery)
+	if !slices.Equal(s.IgnoreQuery, []string{"*"}) {
+		c.checkParameters(at+".ignore_query", s.IgnoreQuery)
+	}
 	for i, site := range s.CORS {
-		if u, err := parseWebURL(site); site != "*" && (err != nil || strings.Trim(u.Path, "/") != "") {
-			c.fault(at+".cors", "%q is no site; write one as in https://tv.example.net, or \"*\"", site)
+		if u, err := parseWebURL(site); site != "*" && (err != nil || strings.Contains(site, "*") || strings.Trim(u.Path, "/") != "") {
+			c.fault(at+".cors", "%q is no site; write each in full, as in https://tv.example.net, or \"*\" for all", site)
 		} else if site != "*" {
 			s.CORS[i] = SiteOf(site)
 		}
@@ -111,6 +118,14 @@ func (c *checker) checkRules(s *Service, at string) {
 	}
 	if s.ReadAhead != nil && *s.ReadAhead < 0 {
 		c.fault(at+".read_ahead", "read_ahead is a number of segments a second; write 0 for none")
+	}
+}
+
+func (c *checker) checkParameters(path string, names []string) {
+	for i, name := range names {
+		if strings.ContainsAny(name, "*&=, ") {
+			c.fault(fmt.Sprintf("%s[%d]", path, i), "%q is no query parameter; write each name in full, as in [utm_source, utm_medium]", name)
+		}
 	}
 }
 

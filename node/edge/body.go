@@ -28,6 +28,9 @@ type body struct {
 	current chunk.Source
 	number  int64
 	source  source
+	// oneFetch says that every chunk crosses transit for this response, even one
+	// that a store has taken before it is asked for.
+	oneFetch bool
 }
 
 func (b *body) hold(number int64, src chunk.Source, from source) {
@@ -138,6 +141,9 @@ func (b *body) turnTo(number, until int64) error {
 	if err == nil {
 		if b.hold(number, result.Chunk, sourceOf(result)); result.Head.Length != ccn.UnknownLength {
 			b.measured = result.Head
+		}
+		if b.oneFetch {
+			b.source = fromOrigin
 		}
 	}
 	return err

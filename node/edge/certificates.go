@@ -5,9 +5,12 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
+	"net/url"
 	"os"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 )
@@ -15,6 +18,7 @@ import (
 // Certificates are those by which players know a node. They follow their files.
 type Certificates struct {
 	files   []fleet.Certificate
+	named   string   // The host to which trackers send players over HTTPS, if any.
 	texts   [][]byte // As last read, whether or not they were any good.
 	current atomic.Pointer[[]tls.Certificate]
 }
@@ -25,6 +29,9 @@ func LoadCertificates(f *fleet.Fleet, n *fleet.Node) (*Certificates, error) {
 		return nil, nil
 	}
 	c := &Certificates{}
+	if u, err := url.Parse(n.PlayerURL(true)); err == nil && u.Scheme == "https" && f.NamedInManifests(n) {
+		c.named = u.Hostname()
+	}
 	for _, files := range n.Certificates {
 		c.files = append(c.files, fleet.Certificate{Cert: f.Resolve(files.Cert), Key: f.Resolve(files.Key)})
 	}
@@ -51,9 +58,30 @@ func (c *Certificates) reload() (changed bool, err error) {
 		if all[i], err = tls.X509KeyPair(texts[2*i], texts[2*i+1]); err != nil {
 			return false, fmt.Errorf("%s and %s: %w", files.Cert, files.Key, err)
 		}
+		// At the start there is nothing better, and the node's other work should go on.
+		if end := all[i].Leaf.NotAfter; time.Now().After(end) && c.current.Load() != nil && !c.expired(i) {
+			return false, fmt.Errorf("%s expired on %s", files.Cert, end.Format(time.DateOnly))
+		}
 	}
 	c.current.Store(&all)
 	return true, nil
+}
+
+func (c *Certificates) expired(i int) bool {
+	return time.Now().After((*c.current.Load())[i].Leaf.NotAfter)
+}
+
+// warn logs what will make players refuse the node.
+func (c *Certificates) warn(log *slog.Logger) {
+	for i, files := range c.files {
+		if c.expired(i) {
+			log.Warn("a certificate has expired", "file", files.Cert)
+		}
+	}
+	suits := func(cert tls.Certificate) bool { return cert.Leaf.VerifyHostname(c.named) == nil }
+	if c.named != "" && !slices.ContainsFunc(*c.current.Load(), suits) {
+		log.Warn("trackers send players to a host that no certificate is for; set the node's url", "host", c.named)
+	}
 }
 
 // config picks the first certificate that suits the player, or else the first.

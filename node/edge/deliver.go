@@ -114,7 +114,7 @@ func (e *Edge) fetch(x *Exchange, vary []string) error {
 	// Only the response shows which of the viewer's fields matter.
 	const variants = 3
 	for range variants {
-		if ccn.HasName(vary, "Cookie") && x.Header.Has("Cookie") && !x.service.extra.Carries("Cookie", vary) {
+		if ccn.HasName(vary, "Cookie") && x.withholdsCookie(vary) {
 			break
 		}
 		in.Header, in.Vary = x.service.extra.Shared(x.Header, vary), vary
@@ -124,6 +124,10 @@ func (e *Edge) fetch(x *Exchange, vary []string) error {
 			return err
 		case result.Unshared:
 			e.learnSharing(x, result.Head)
+			if x.missedItsCookie(result.Head.Status, vary) {
+				result.Close()
+				return &ccn.Return{Reason: ccn.Unshareable}
+			}
 			x.outcome.kind = passed
 			return e.relay(x, result.Answer)
 		case result.Head.Selects(x.Header):
@@ -135,6 +139,16 @@ func (e *Edge) fetch(x *Exchange, vary []string) error {
 	return &ccn.Return{Reason: ccn.Unshareable}
 }
 
+// missedItsCookie reports whether an answer for one viewer was made without that
+// viewer's cookie. An origin that is failing is not asked twice.
+func (x *Exchange) missedItsCookie(status int, vary []string) bool {
+	return status < http.StatusInternalServerError && status != http.StatusTooManyRequests && x.withholdsCookie(vary)
+}
+
+func (x *Exchange) withholdsCookie(vary []string) bool {
+	return x.Header.Has("Cookie") && !x.service.extra.Carries("Cookie", vary)
+}
+
 func (e *Edge) respondWith(x *Exchange, first ccn.Interest, result forward.Result) error {
 	x.outcome.describe(result)
 	x.trail = result.Trail
@@ -144,6 +158,7 @@ func (e *Edge) respondWith(x *Exchange, first ccn.Interest, result forward.Resul
 	}
 	b := body{edge: e, x: x, head: head, vary: first.Vary, asking: &asking{template: first}}
 	b.hold(first.Chunk, result.Chunk, sourceOf(result))
+	b.oneFetch = b.source == fromOrigin && !head.Version.Resumable()
 	if status, _ := x.query.Select(head, nil); head.Length == ccn.UnknownLength && status == http.StatusOK &&
 		x.query.Range != "" && x.query.Range != "bytes=0-" && x.Method != http.MethodHead {
 		return b.respondWithPartOfArriving()

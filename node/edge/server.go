@@ -56,6 +56,7 @@ func Serve(e *Edge, sockets Sockets, certificates *Certificates) (*Server, error
 		if err = s.serveMultiplexed(sockets.QUIC); err == nil {
 			err = s.listen(sockets.HTTPS, certificates.config("h2", "http/1.1"))
 		}
+		certificates.warn(e.Log)
 		s.workers.Go(func() { s.everySecond(s.reloadCertificates) })
 	}
 	s.workers.Go(func() { s.everySecond(s.sweep) })
@@ -79,6 +80,7 @@ func (s *Server) reloadCertificates() {
 		s.edge.Log.Warn("the certificates have changed but cannot be used; the old ones stay", "error", err)
 	} else if changed {
 		s.edge.Log.Info("the certificates are reloaded")
+		s.certificates.warn(s.edge.Log)
 	}
 }
 
