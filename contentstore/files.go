@@ -149,11 +149,15 @@ func (f *files) sync() (err error) {
 }
 
 func (f *files) close() {
+	f.closeFiles()
+	_ = f.device.Close()
+}
+
+func (f *files) closeFiles() {
 	for _, file := range f.all() {
 		_ = file.Close()
 	}
 	if f.index != nil {
 		_ = f.index.Close()
 	}
-	_ = f.device.Close()
 }

@@ -118,6 +118,9 @@ func (i *Inspection) Verify(l Listing) iter.Seq2[int64, error] {
 			if err != nil {
 				err = i.volume.files.verify(r) // A running node may just have been replacing it.
 			}
+			if file, offset := i.volume.files.of(r.at); err != nil && !r.at.inCell() {
+				file.Forget(offset, slotStride) // Or a running node would take it for what it has checked.
+			}
 			if err != nil && !yield(int64(r.number), err) {
 				return
 			}

@@ -2,6 +2,7 @@ package contentstore
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"iter"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -64,6 +66,38 @@ func (v *volume) open() error {
 	return fmt.Errorf("the store in %s: %w", v.Name, err)
 }
 
+func (v *volume) hangs() bool {
+	select {
+	case <-v.opened:
+		return false
+	default:
+		return true
+	}
+}
+
+// start loads the volume, as often as that takes, and reports whether it did so
+// before the store was closed.
+func (v *volume) start() bool {
+	<-v.opened
+	tried := sync.OnceFunc(v.store.loading.Done)
+	defer tried()
+	for !v.load() {
+		if tried(); !v.store.pause(time.Duration(retryAfter) * tick) {
+			return false
+		}
+		v.files.closeFiles()
+		v.files.index = nil
+		v.files.open.Store(nil)
+		v.clear()
+		v.space, v.headBytes, v.doomed = space{}, 0, nil
+		v.health.streak.Store(0)
+		v.openErr = v.open()
+	}
+	v.ready.Store(true)
+	v.store.findWritable()
+	return true
+}
+
 // load reports whether the volume can be used.
 func (v *volume) load() bool {
 	if v.inRAM {
@@ -71,12 +105,12 @@ func (v *volume) load() bool {
 	}
 	began, log := time.Now(), v.store.config.Log.With("volume", v.Name)
 	l := &loader{volume: v}
-	err := errors.New("its files cannot be opened")
-	if v.files.index != nil {
+	err := cmp.Or(v.openErr, errors.New("its files cannot be opened"))
+	if v.files.index != nil && v.openErr == nil {
 		err = l.survey()
 	}
 	if err != nil {
-		log.Error("the node runs without this part of its store", "error", err)
+		log.Error("the node runs without this part of its store, and tries again in 30 s", "error", err)
 		return false
 	}
 	// What it holds can be served even if it takes no writes.

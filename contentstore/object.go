@@ -7,9 +7,14 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
 )
 
-// trustTicks is how long a chunk that was seen in the page cache is taken to be
-// there still.
-const trustTicks = 10
+const (
+	// trustTicks is how long a chunk that was seen in the page cache is taken to be
+	// there still.
+	trustTicks = 10
+	// The page cache does not say who filled it: a backup may have read a chunk back
+	// from a bad device. So its checksum is verified anew in each period of use.
+	periodTicks = 100
+)
 
 // An Object is one version of an origin response, with any of its chunks. It can
 // be kept for any time: once it is evicted, it simply has no chunks.
@@ -110,7 +115,7 @@ func (o *Object) Open(number int64, c *Chunk) chunk.Source {
 	case at.inCell():
 		c.bytes, ok = o.copyLast(r)
 	case !v.inRAM && !v.trusts(checked):
-		ok = checked != 0 && v.stillCached(at) && o.judge(r, nil) || o.judge(r, v.verify(r))
+		ok = o.check(r, checked)
 	}
 	if !ok {
 		return nil
@@ -120,6 +125,16 @@ func (o *Object) Open(number int64, c *Chunk) chunk.Source {
 
 func (v *volume) trusts(checked uint32) bool {
 	return checked != 0 && v.store.ticks.Load()-checked <= trustTicks
+}
+
+// check reports whether a chunk that is no longer trusted is still right.
+func (o *Object) check(r record, checked uint32) bool {
+	v := o.volume
+	phase := chunkHash(o.id, r.number) % periodTicks // Or all would be due at once.
+	if checked != 0 && (checked+phase)/periodTicks == (v.store.ticks.Load()+phase)/periodTicks && v.stillCached(r.at) {
+		return o.judge(r, nil)
+	}
+	return o.judge(r, v.verify(r))
 }
 
 // copyLast reads a small chunk, which can only be the last, and keeps it.
@@ -190,12 +205,11 @@ func (c *Chunk) Pin() (chunk.View, bool) {
 	at := e.at
 	v.mu.RUnlock()
 	if checked := e.checked.Load(); !v.inRAM && !v.trusts(checked) {
-		if checked == 0 || !v.stillCached(at) {
+		if !v.stillCached(at) || !c.object.check(record{c.object.objectID, c.number, at}, checked) {
 			e.checked.Store(0)
 			c.Unpin()
 			return chunk.View{}, false
 		}
-		e.checked.Store(v.store.ticks.Load())
 	}
 	file, offset := v.files.of(at)
 	return chunk.View{File: file, Offset: offset}, true

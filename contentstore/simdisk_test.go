@@ -230,3 +230,4 @@ func (f *simFile) Cached(int64, int64) bool                    { return false }
 func (f *simFile) Descriptor() int                             { return -1 }
 func (f *simFile) Close() error                                { return nil }
 func (f *simFile) Prefetch(int64, int64)                       {}
+func (f *simFile) Forget(int64, int64)                         {}

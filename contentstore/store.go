@@ -30,6 +30,7 @@ const (
 	tick = 100 * time.Millisecond
 	// closeTimeout is how long Close waits for a device.
 	closeTimeout = 15 * time.Second
+	openTimeout  = 2 * time.Second
 	// ChunkMemory is the most that the index takes for a chunk and its head.
 	ChunkMemory = 100
 )
@@ -92,12 +93,11 @@ func Open(config Config) (_ *Store, err error) {
 		s.volumes = append(s.volumes, newVolume(s, c, float64(c.Capacity)/float64(total)))
 	}
 	s.copies, err = newCopies(config.Copies)
-	for _, v := range s.volumes {
-		err = errors.Join(err, v.open())
-	}
-	if err != nil {
+	if err = errors.Join(err, s.openVolumes()); err != nil {
 		for _, v := range s.volumes {
-			v.files.close()
+			if !v.hangs() {
+				v.files.close()
+			}
 		}
 		s.copies.close()
 		return nil, err
@@ -108,6 +108,28 @@ func Open(config Config) (_ *Store, err error) {
 	}
 	s.workers.Go(func() { s.every(tick, s.tick) })
 	return s, nil
+}
+
+// openVolumes does not wait long for a device, which may hang.
+func (s *Store) openVolumes() (err error) {
+	var opening sync.WaitGroup
+	for _, v := range s.volumes {
+		opening.Go(func() {
+			v.openErr = v.open()
+			close(v.opened)
+		})
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
+	defer cancel()
+	wait(ctx, &opening)
+	for _, v := range s.volumes {
+		if v.hangs() {
+			s.config.Log.Warn("the store's device does not answer; it joins in when it does", "volume", v.Name)
+		} else {
+			err = errors.Join(err, v.openErr)
+		}
+	}
+	return err
 }
 
 // AwaitLoaded returns once every volume has loaded or failed to, or ctx has ended.

@@ -16,11 +16,13 @@ import (
 // held during I/O. One goroutine, the writer, makes every change to its files.
 type volume struct {
 	Volume
-	store  *Store
-	files  files
-	inRAM  bool // Its bytes pass through no device, and are not kept.
-	rules  policy.Config
-	counts counts
+	store   *Store
+	files   files
+	inRAM   bool // Its bytes pass through no device, and are not kept.
+	rules   policy.Config
+	counts  counts
+	opened  chan struct{} // Closed once openErr is set.
+	openErr error
 	// ready is set once it has loaded. Until then it belongs to the writer alone.
 	ready     atomic.Bool
 	health    health
@@ -55,7 +57,7 @@ type chunkRef struct {
 func newVolume(s *Store, c Volume, share float64) *volume {
 	part := func(bytes int64) int64 { return int64(share * float64(bytes)) }
 	v := &volume{
-		Volume: c, store: s, reads: newReads(), cacheable: rate.NewLimiter(floodRate, floodBurst),
+		Volume: c, store: s, opened: make(chan struct{}), reads: newReads(), cacheable: rate.NewLimiter(floodRate, floodBurst),
 		queue:    queue{wake: make(chan struct{}, 1), backlog: part(s.config.Backlog)},
 		resident: map[uint32]*Object{}, unwritten: map[uint32]*Object{}, filling: map[uint32]*fill{},
 		rules: policy.Config{

@@ -141,11 +141,7 @@ func (v *volume) rewriteHead(o *Object) {
 // run is the writer. It loads the volume, serves its queue, and closes it.
 func (v *volume) run() {
 	defer v.files.close()
-	loaded := v.load()
-	v.ready.Store(loaded)
-	v.store.findWritable()
-	v.store.loading.Done()
-	if !loaded {
+	if !v.start() {
 		return
 	}
 	var helpers sync.WaitGroup
@@ -155,7 +151,8 @@ func (v *volume) run() {
 	}
 	v.serveQueue()
 	helpers.Wait()
-	if err := v.finish(); err != nil {
+	// Writing the format file again mends what may have happened to it meanwhile.
+	if err := errors.Join(v.finish(), v.files.writeFormat()); err != nil {
 		v.report(err)
 	}
 }

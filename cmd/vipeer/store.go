@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -76,7 +77,7 @@ func (f *storeFlags) stores() (stores []fleet.Disk, err error) {
 		return nil, err
 	}
 	for _, store := range candidates {
-		if info, err := os.Stat(store.Dir); err == nil && info.IsDir() || errors.Is(err, os.ErrPermission) {
+		if exists(store) {
 			stores = append(stores, store)
 		}
 	}
@@ -93,7 +94,16 @@ func (f *storeFlags) storesOfFleet() (stores []fleet.Disk, err error) {
 	}
 	names, err := pickNodes(network, f.node)
 	for _, name := range names {
-		stores = append(stores, network.Stores(network.Node(name))...)
+		own := network.Stores(network.Node(name))
+		if i := slices.IndexFunc(own, func(d fleet.Disk) bool { return !exists(d) }); i >= 0 && slices.ContainsFunc(own, exists) {
+			_, _ = fmt.Fprintf(os.Stderr, "%s of node %s is missing, and is left out\n", own[i].Dir, name)
+		}
+		stores = append(stores, own...)
 	}
 	return stores, err
+}
+
+func exists(store fleet.Disk) bool {
+	info, err := os.Stat(store.Dir)
+	return err == nil && info.IsDir() || errors.Is(err, os.ErrPermission)
 }

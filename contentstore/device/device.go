@@ -31,6 +31,8 @@ type File interface {
 	Cached(offset, length int64) bool
 	// Prefetch starts to read a range into the page cache. Nothing else reads ahead.
 	Prefetch(offset, length int64)
+	// Forget drops a range from the page cache.
+	Forget(offset, length int64)
 	// WriteAt writes the parts one after another.
 	WriteAt(offset int64, parts ...[]byte) error
 	// WriteDirect is WriteAt past the page cache, where that can be done. The

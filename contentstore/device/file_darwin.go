@@ -23,6 +23,8 @@ func (f *file) prepare() {}
 
 func (f *file) Prefetch(int64, int64) {}
 
+func (f *file) Forget(int64, int64) {}
+
 func (f *file) ReadCached([]byte, int64) bool { return false }
 
 func (f *file) WriteAt(offset int64, parts ...[]byte) error { return f.writeRest(offset, parts, 0) }
@@ -46,5 +48,5 @@ func (f *file) Punch(offset, length int64) error {
 	})
 }
 
-// Cached says yes, so a chunk is checked only at its first use.
+// Cached says yes, so a chunk is checked only once in each period.
 func (f *file) Cached(int64, int64) bool { return true }

@@ -34,6 +34,10 @@ func (f *file) Prefetch(offset, length int64) {
 	_ = unix.Fadvise(f.fd, offset, length, unix.FADV_WILLNEED)
 }
 
+func (f *file) Forget(offset, length int64) {
+	_ = unix.Fadvise(f.fd, offset, length, unix.FADV_DONTNEED)
+}
+
 func (f *file) ReadCached(p []byte, offset int64) bool {
 	n, err := unix.Preadv2(f.fd, [][]byte{p}, offset, unix.RWF_NOWAIT)
 	return err == nil && n == len(p)

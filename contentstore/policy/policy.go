@@ -95,7 +95,7 @@ func (p *Policy) observe(d Demand, size int64, n int, first bool) {
 		return
 	}
 	if d.Rendition != 0 {
-		p.renditions.add(d.Rendition, p.worth(d.Gain*float32(n)), first)
+		p.renditions.add(d.Rendition, d.Key, p.worth(d.Gain*float32(n)), first)
 	}
 	turnovers := float64(size) * float64(n) / float64(p.config.Capacity)
 	p.tuner.observe(d.Key, size, n, turnovers)

@@ -146,3 +146,15 @@ func TestTheNumberOfChunksIsLimitedToo(t *testing.T) {
 		t.Errorf("stored: %v", h.stored)
 	}
 }
+
+func TestARenditionThatWasKnownBeforeARestartIsNotTakenForAPremiere(t *testing.T) {
+	for _, segments := range []uint64{3, 24, 5000} {
+		var r renditions
+		for segment := range segments {
+			r.add(1, segment, 1, false)
+		}
+		if mean := r.mean(1); mean < 0.9 || mean > 2.2 {
+			t.Errorf("%d segments, asked for once each, have the mean %v", segments, mean)
+		}
+	}
+}

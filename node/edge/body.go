@@ -142,6 +142,9 @@ func (b *body) turnTo(number, until int64) error {
 		if b.hold(number, result.Chunk, sourceOf(result)); result.Head.Length != ccn.UnknownLength {
 			b.measured = result.Head
 		}
+		if o := &b.x.outcome; b.object != nil && o.kind == hit && b.source != fromCache {
+			o.kind = miss // For the log and the metrics: the chunk was lost or damaged.
+		}
 		if b.oneFetch {
 			b.source = fromOrigin
 		}
