@@ -205,3 +205,21 @@ func TestStaleWhileRevalidateDoesNotWaitForTheOrigin(t *testing.T) {
 		n.Origin.WantRequests(t, "/", 2)
 	})
 }
+
+func TestALivePlaylistWithNoCacheIsStillSharedForAMoment(t *testing.T) {
+	Everywhere(t, func(t *testing.T, n *Network) {
+		var asked atomic.Int64
+		n.Origin.Handle("/a.m3u8", func(w http.ResponseWriter, _ *http.Request) {
+			asked.Add(1)
+			w.Header().Set("Cache-Control", "no-cache")
+			_, _ = io.WriteString(w, livePlaylist)
+		})
+		v, began := n.Viewer("edge"), time.Now()
+		for range 100 {
+			v.Get("/a.m3u8").Want(200, []byte(livePlaylist)).WantField("Cache-Control", "no-cache")
+		}
+		if most := 2 + int64(time.Since(began)/(100*time.Millisecond)); asked.Load() > most {
+			t.Errorf("the origin was asked %d times", asked.Load())
+		}
+	})
+}

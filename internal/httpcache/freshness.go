@@ -18,7 +18,8 @@ const (
 	mediaGuess    = 2 * time.Minute // Segments are written once, so even a new one is worth keeping.
 	manifestGuess = time.Second
 	// A segment that is missing may be about to exist.
-	missingGuess = 500 * time.Millisecond
+	missingGuess = moment
+	moment       = 500 * time.Millisecond
 )
 
 // Lifetimes are a service's rules for successful responses. Zero is no rule.
@@ -40,6 +41,8 @@ func (x Exchange) setLifetimes(h *ccn.Head, date time.Time) {
 		// The URL names a moment of the stream, so the answer stays right for it.
 		h.Lifetime = h.Live
 	case cc.has("no-cache"):
+		// Live origins say this of every playlist, and could not bear an audience if it held.
+		h.Lifetime = min(h.Live, moment)
 	case explicit:
 		h.Lifetime = stated
 	case h.Live > 0:
