@@ -131,10 +131,12 @@ func TestASuccessfulUnsafeRequestInvalidatesWhereverTheHomeIs(t *testing.T) {
 func TestAnOriginThatLeadsBackToTheFleetIsFoundOutAtOnce(t *testing.T) {
 	for _, layout := range []string{Single, Tree} {
 		n := Start(t, layout)
-		n.Fleet.Services[0].Origins = []fleet.Origin{fleet.Origin(n.Viewer("edge").URL + "/")}
-		pop := n.Fleet.With(fleet.PoP)[0].Name
-		n.Remove(pop).Close()
-		n.Run(pop)
+		itself := fleet.Origin(n.Viewer("edge").URL + "/")
+		for _, name := range n.Fleet.Names() {
+			n.Remove(name).Close()
+		}
+		n.Fleet.Services[0].Origins = []fleet.Origin{itself}
+		n.Run(n.Fleet.Names()...)
 		n.AwaitLinks()
 		Eventually(t, "the loop is found", func() bool { return n.Viewer("edge").Get("/a").StatusCode == 508 })
 		n.Viewer("edge").Get("/a", "Authorization", "x").Want(508, nil)
