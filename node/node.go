@@ -33,6 +33,7 @@ type Node struct {
 
 	fleet    *fleet.Fleet
 	topology fib.Topology
+	entries  []fib.Entry
 	log      *slog.Logger
 	sockets  *sockets
 	stopping atomic.Bool

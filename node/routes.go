@@ -86,7 +86,7 @@ func (n *Node) reroute() {
 	defer n.routing.Unlock()
 	transit := cmp.Or(n.fleet.TransitCost, replication.DefaultTransitCost) * n.topology.MeanCost()
 	n.rules.Store(&forward.Rules{
-		FIB:      fib.New(n.Name, n.topology, entries(n.fleet), fib.View{Dead: n.dead, Cut: n.faces.Cut()}),
+		FIB:      fib.New(n.Name, n.topology, n.entries, fib.View{Dead: n.dead, Cut: n.faces.Cut()}),
 		Strategy: replication.RepProb{Transit: transit},
 	})
 }
