@@ -37,7 +37,7 @@ func browse(t *testing.T, url string) context.Context {
 func await(t *testing.T, page context.Context, condition string) {
 	t.Helper()
 	if _, err := chromedp.Run(page, chromedp.Poll[bool](condition, chromedp.WithPollingInterval(50*time.Millisecond), chromedp.WithPollingTimeout(90*time.Second))); err != nil {
-		text, _ := chromedp.Run(page, chromedp.Evaluate[string]("document.body.innerText"))
+		text, _ := chromedp.Run(page, chromedp.Evaluate[string](pageState))
 		t.Fatalf("waiting for %s: %v; the page says %q", condition, err, text)
 	}
 }
@@ -56,7 +56,8 @@ func TestDashJSPlaysThroughThreeProcesses(t *testing.T) {
 	})
 	tracker, edge := startChain(t, origin.URL)
 	page := browse(t, origin.URL+"/player#"+tracker.players.URL+"/film/film.mpd")
-	await(t, page, "video.ended && video.getVideoPlaybackQuality().totalVideoFrames >= 145")
+	// dash.js often stops at the last instant without "ended", with or without a cache.
+	await(t, page, "video.currentTime > 5.9 && video.getVideoPlaybackQuality().totalVideoFrames >= 145")
 	if served := edge.metric(t, "vipeer_response_bytes_total", ""); served < 3e6 {
 		t.Errorf("the edge served %v bytes", served)
 	}
@@ -66,3 +67,6 @@ func TestTheDemoPagePlaysItsClip(t *testing.T) {
 	page := browse(t, startDemo(t).Page)
 	await(t, page, `document.querySelector("video").currentTime > 1 && document.body.innerText.includes("nice; fwd=uri-miss")`)
 }
+
+const pageState = `(v => document.body.innerText + " at " + v.currentTime + " s, ended " + v.ended + ", frames " +
+	v.getVideoPlaybackQuality().totalVideoFrames)(document.querySelector("video"))`
