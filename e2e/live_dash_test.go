@@ -26,7 +26,7 @@ func TestDashJSPlaysLowLatencyDASHAndACrowdSharesItsRequests(t *testing.T) {
 	channel{
 		origin: liveDashOrigin(t), manifest: "/live/live.mpd", piece: liveSegment,
 		latency: liveSegment, // Out of reach if any node waits for the end of a segment.
-		library: "node_modules/dashjs/dist/modern/umd/dash.all.min.js", script: liveDashScript, follow: followDash,
+		bundle:  "node_modules/dashjs/dist/modern/umd/dash.all.min.js", script: liveDashScript, follow: followDash,
 	}.play(t)
 }
 

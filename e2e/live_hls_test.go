@@ -32,7 +32,7 @@ func TestHLSJSPlaysLowLatencyHLSAndACrowdSharesItsRequests(t *testing.T) {
 	channel{
 		origin: origin, manifest: "/live/index.m3u8", piece: livePart,
 		latency: 2 * liveSegment, // Without parts, a player stays three segments behind.
-		library: "node_modules/hls.js/dist/hls.min.js", script: liveHLSScript, follow: followHLS,
+		bundle:  "node_modules/hls.js/dist/hls.min.js", script: liveHLSScript, follow: followHLS,
 	}.play(t)
 	if !slices.ContainsFunc(origin.Requests("/"), func(r *http.Request) bool { return r.URL.Query().Has("_HLS_msn") }) {
 		t.Error("no blocking reload reached the origin")

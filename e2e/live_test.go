@@ -91,15 +91,15 @@ type channel struct {
 	piece    time.Duration // How often a player asks for more media.
 	latency  time.Duration // What the player must stay below.
 
-	library, script string
-	follow          func(v *liveViewer, manifest *url.URL) error
+	bundle, script string
+	follow         func(v *liveViewer, manifest *url.URL) error
 }
 
 // play shows the channel in a browser: for half the time alone, and for half with a crowd.
 func (c channel) play(t *testing.T) {
 	site := testnet.NewOrigin(t)
 	site.Handle("/player", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintf(w, livePage, c.script) })
-	site.Handle("/player.js", func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, c.library) })
+	site.Handle("/player.js", func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, c.bundle) })
 	tracker, _ := startChain(t, c.origin.URL)
 	manifest := tracker.players.URL + c.manifest
 	page := browse(t, site.URL+"/player#"+manifest)
