@@ -63,12 +63,14 @@ func KeepWithinMemory(f *fleet.Fleet, names []string) (stop func()) {
 		b := budgetOf(f.Node(name))
 		allowed += b.total - b.files
 	}
-	debug.SetMemoryLimit(allowed)
-	ticker, done := time.NewTicker(250*time.Millisecond), make(chan struct{})
+	// Chunks in transit lie outside the heap, and a crowd brings them faster than a tick.
+	const burst = 16 << 20
+	debug.SetMemoryLimit(allowed - burst)
+	ticker, done := time.NewTicker(100*time.Millisecond), make(chan struct{})
 	go func() {
 		defer ticker.Stop()
 		samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}, {Name: "/memory/classes/metadata/other:bytes"}}
-		for limit := allowed; ; {
+		for limit := allowed - burst; ; {
 			select {
 			case <-done:
 				return
@@ -76,7 +78,7 @@ func KeepWithinMemory(f *fleet.Fleet, names []string) (stop func()) {
 			}
 			metrics.Read(samples)
 			inUse := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64() + samples[2].Value.Uint64())
-			if next := max(allowed-chunk.OffHeap(), inUse+inUse/8+8<<20); next != limit {
+			if next := max(allowed-max(burst, chunk.OffHeap()), inUse+inUse/8+4<<20); next != limit {
 				limit = next
 				debug.SetMemoryLimit(limit)
 			}
