@@ -90,9 +90,9 @@ func explain(err error) error {
 func (f *Face) dial() (session, error) {
 	ctx, cancel := context.WithTimeout(f.set.ctx, handshakeTimeout)
 	defer cancel()
-	dial := dialQUIC
+	dial := f.set.dialQUIC
 	if f.TCP {
-		dial = dialTCP
+		dial = f.set.dialTCP
 	}
 	s, err := dial(ctx, f.Address, f.set.config.Credentials.Dialling(f.Name, ccn.Protocol))
 	if err != nil {

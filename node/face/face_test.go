@@ -103,7 +103,8 @@ func (l *link) client() *Face {
 func (l *link) dial(config *tls.Config) (session, error) {
 	ctx, cancel := context.WithTimeout(l.t.Context(), 10*time.Second)
 	defer cancel()
-	s, err := map[bool]func(context.Context, string, *tls.Config) (session, error){true: dialTCP, false: dialQUIC}[l.tcp](ctx, l.address, config)
+	dialler := &Set{config: Config{Pool: chunk.NewPool(64 << 20)}}
+	s, err := map[bool]func(context.Context, string, *tls.Config) (session, error){true: dialler.dialTCP, false: dialler.dialQUIC}[l.tcp](ctx, l.address, config)
 	if err != nil {
 		return nil, err
 	}

@@ -11,14 +11,14 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/identity"
 )
 
-func quicConfig() *quic.Config {
+func (s *Set) quicConfig() *quic.Config {
 	// Streams that nobody reads must not use up the connection's window, so that
 	// is as large as all of theirs together.
 	const connectionWindow = 2 * uint64(maxStreams) * streamWindow
 	return &quic.Config{
 		HandshakeIdleTimeout: handshakeTimeout, MaxIdleTimeout: silenceTimeout, KeepAlivePeriod: keepAlive,
 		MaxIncomingStreams: int64(maxStreams), MaxIncomingUniStreams: -1,
-		InitialStreamReceiveWindow: streamWindow, MaxStreamReceiveWindow: streamWindow,
+		InitialStreamReceiveWindow: uint64(s.firstWindow()), MaxStreamReceiveWindow: streamWindow,
 		InitialConnectionReceiveWindow: connectionWindow, MaxConnectionReceiveWindow: connectionWindow,
 	}
 }
@@ -66,7 +66,7 @@ func (s quicStream) abort() {
 
 // dialQUIC gives each session a socket of its own, bound to the one address
 // that leads to the neighbour. A name may have several addresses: all are tried.
-func dialQUIC(ctx context.Context, address string, config *tls.Config) (session, error) {
+func (s *Set) dialQUIC(ctx context.Context, address string, config *tls.Config) (session, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
@@ -84,7 +84,7 @@ func dialQUIC(ctx context.Context, address string, config *tls.Config) (session,
 	outcomes := make(chan outcome)
 	for _, host := range hosts {
 		go func() {
-			s, err := dialQUICAt(ctx, net.JoinHostPort(host, port), config)
+			s, err := s.dialQUICAt(ctx, net.JoinHostPort(host, port), config)
 			outcomes <- outcome{s, err}
 		}()
 	}
@@ -106,7 +106,7 @@ func dialQUIC(ctx context.Context, address string, config *tls.Config) (session,
 	return first, nil
 }
 
-func dialQUICAt(ctx context.Context, address string, config *tls.Config) (session, error) {
+func (s *Set) dialQUICAt(ctx context.Context, address string, config *tls.Config) (session, error) {
 	probe, err := net.Dial("udp", address) // Sends nothing; it only asks the routing table.
 	if err != nil {
 		return nil, err
@@ -119,7 +119,7 @@ func dialQUICAt(ctx context.Context, address string, config *tls.Config) (sessio
 		return nil, err
 	}
 	transport := &quic.Transport{Conn: socket}
-	conn, err := transport.Dial(ctx, probe.RemoteAddr(), config, quicConfig())
+	conn, err := transport.Dial(ctx, probe.RemoteAddr(), config, s.quicConfig())
 	if err != nil {
 		closeTransport(transport)
 		return nil, err
@@ -131,7 +131,7 @@ func (s *Set) listenQUIC(socket net.PacketConn) error {
 	// With a key that survives restarts, neighbours learn of one at their first packet.
 	reset := quic.StatelessResetKey(s.config.Credentials.Secret("quic stateless reset"))
 	transport := &quic.Transport{Conn: socket, StatelessResetKey: &reset}
-	listener, err := transport.Listen(s.accepting(), quicConfig())
+	listener, err := transport.Listen(s.accepting(), s.quicConfig())
 	if err != nil {
 		return err
 	}

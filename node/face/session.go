@@ -68,3 +68,12 @@ func awaitWelcome(ctx context.Context, s session) error {
 	}
 	return err
 }
+
+// firstWindow is how much of a stream can arrive before it is read. No budget covers
+// that, so a node with little memory starts lower, at the cost of a round trip or two.
+func (s *Set) firstWindow() uint32 {
+	if s.config.Pool.Budget() < 24<<20 {
+		return 256 << 10
+	}
+	return streamWindow
+}

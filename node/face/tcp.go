@@ -21,10 +21,10 @@ const (
 )
 
 // Over TCP, yamux provides the streams, each with its own flow control.
-func yamuxConfig() *yamux.Config {
+func (s *Set) yamuxConfig() *yamux.Config {
 	c := yamux.DefaultConfig()
 	c.AcceptBacklog, c.MaxIncomingStreams = maxStreams, uint32(maxStreams)
-	c.InitialStreamWindowSize, c.MaxStreamWindowSize = streamWindow, streamWindow
+	c.InitialStreamWindowSize, c.MaxStreamWindowSize = s.firstWindow(), streamWindow
 	c.KeepAliveInterval, c.ConnectionWriteTimeout = keepAlive, silenceTimeout
 	c.MaxMessageSize, c.ReadBufSize, c.LogOutput = frameSize, 0, io.Discard
 	return c
@@ -80,7 +80,7 @@ func (c *batchedTLS) Write(p []byte) (int, error) {
 func (c *batchedTLS) Close() error { return c.socket.Close() }
 
 // handshake secures a connection, as the side that secure and multiplex stand for.
-func handshake(
+func (s *Set) handshake(
 	ctx context.Context, raw net.Conn, config *tls.Config,
 	secure func(net.Conn, *tls.Config) *tls.Conn,
 	multiplex func(net.Conn, *yamux.Config, func() (yamux.MemoryManager, error)) (*yamux.Session, error),
@@ -94,7 +94,7 @@ func handshake(
 		return "", nil, err
 	}
 	socket.in = bufio.NewReaderSize(raw, socketBuffer) // Only for those who have proved who they are.
-	mux, err := multiplex(&batchedTLS{Conn: conn, socket: gathered}, yamuxConfig(), nil)
+	mux, err := multiplex(&batchedTLS{Conn: conn, socket: gathered}, s.yamuxConfig(), nil)
 	if err != nil {
 		_ = raw.Close()
 		return "", nil, err
@@ -102,13 +102,13 @@ func handshake(
 	return identity.PeerName(conn.ConnectionState()), tcpSession{mux}, nil
 }
 
-func dialTCP(ctx context.Context, address string, config *tls.Config) (session, error) {
+func (s *Set) dialTCP(ctx context.Context, address string, config *tls.Config) (session, error) {
 	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	_, s, err := handshake(ctx, raw, config, tls.Client, yamux.Client)
-	return s, err
+	_, session, err := s.handshake(ctx, raw, config, tls.Client, yamux.Client)
+	return session, err
 }
 
 func (s *Set) listenTCP(listener net.Listener) {
@@ -135,7 +135,7 @@ func (s *Set) listenTCP(listener net.Listener) {
 func (s *Set) acceptTCP(raw net.Conn, handshakes <-chan struct{}) {
 	ctx, cancel := context.WithTimeout(s.ctx, handshakeTimeout)
 	defer cancel()
-	peer, session, err := handshake(ctx, raw, s.accepting(), tls.Server, yamux.Server)
+	peer, session, err := s.handshake(ctx, raw, s.accepting(), tls.Server, yamux.Server)
 	<-handshakes
 	if err != nil {
 		s.config.Log.Debug("refused a peer", "from", raw.RemoteAddr(), "error", err)
