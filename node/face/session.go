@@ -70,7 +70,7 @@ func awaitWelcome(ctx context.Context, s session) error {
 }
 
 // firstWindow is how much of a stream can arrive before it is read. No budget covers
-// that, so a node with little memory starts lower, at the cost of a round trip or two.
+// that, so a node with little memory starts lower, at the cost of a few round trips.
 func (s *Set) firstWindow() uint32 {
 	if s.config.Pool.Budget() < 24<<20 {
 		return 256 << 10

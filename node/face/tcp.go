@@ -24,7 +24,8 @@ const (
 func (s *Set) yamuxConfig() *yamux.Config {
 	c := yamux.DefaultConfig()
 	c.AcceptBacklog, c.MaxIncomingStreams = maxStreams, uint32(maxStreams)
-	c.InitialStreamWindowSize, c.MaxStreamWindowSize = s.firstWindow(), streamWindow
+	// The window is fixed: yamux loses credit when it enlarges one, and the stream can stall.
+	c.InitialStreamWindowSize, c.MaxStreamWindowSize = s.firstWindow(), s.firstWindow()
 	c.KeepAliveInterval, c.ConnectionWriteTimeout = keepAlive, silenceTimeout
 	c.MaxMessageSize, c.ReadBufSize, c.LogOutput = frameSize, 0, io.Discard
 	return c
