@@ -3,8 +3,6 @@ package e2e
 import (
 	"bytes"
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -89,22 +87,10 @@ func (p *process) stop() error {
 	return p.Wait()
 }
 
-// freeAddresses returns addresses that were free, for both TCP and UDP, just now.
 func freeAddresses(t *testing.T, n int) (addresses []string) {
 	t.Helper()
-	var held []io.Closer
-	for len(addresses) < n {
-		tcp, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		held = append(held, tcp)
-		if udp, err := net.ListenPacket("udp", tcp.Addr().String()); err == nil {
-			held, addresses = append(held, udp), append(addresses, tcp.Addr().String())
-		}
-	}
-	for _, socket := range held {
-		_ = socket.Close()
+	for range n {
+		addresses = append(addresses, testnet.Reserve(t))
 	}
 	return addresses
 }

@@ -37,7 +37,7 @@ func Start(f *fleet.Fleet, names []string, options Options) (_ Group, err error)
 	topology := Topology(f)
 	for _, name := range names {
 		n := &Node{Node: f.Node(name), Metrics: prometheus.NewRegistry(), fleet: f, topology: topology, entries: entries(f), log: options.Log.With("node", name)}
-		if n.sockets, err = listen(f, n.Node); err != nil {
+		if n.sockets, err = listen(n.Node); err != nil {
 			return nil, err
 		}
 		g = append(g, n)

@@ -22,74 +22,56 @@ type sockets struct {
 
 // listen binds a node's addresses. Where one has port 0, the port that the system
 // chose is written back, so that other nodes of the process can find it.
-func listen(f *fleet.Fleet, n *fleet.Node) (_ *sockets, err error) {
+func listen(n *fleet.Node) (_ *sockets, err error) {
 	s := &sockets{}
 	defer func() {
 		if err != nil {
 			s.close()
 		}
 	}()
-	if s.players.HTTP, err = s.tcp(&n.HTTP); err != nil {
+	if s.players.HTTP, _, err = s.bind(&n.HTTP, false); err != nil {
 		return nil, cannotListen(n, "http", n.HTTP, err)
 	}
-	if s.players.HTTPS, err = s.tcp(&n.HTTPS); err == nil && n.HTTPS != "" {
-		s.players.QUIC, err = s.udp(&n.HTTPS)
-	}
-	if err != nil {
+	if s.players.HTTPS, s.players.QUIC, err = s.bind(&n.HTTPS, true); err != nil {
 		return nil, cannotListen(n, "https", n.HTTPS, err)
 	}
-	if s.admin, err = s.tcp(&n.Admin); err != nil {
+	if s.admin, _, err = s.bind(&n.Admin, false); err != nil {
 		return nil, cannotListen(n, "admin", n.Admin, err)
 	}
-	if err = s.listenForPeers(f, n); err != nil {
+	// Both transports, since a reload can bring a link of either.
+	if !n.Fetches() {
+		return s, nil
+	} else if s.peerTCP, s.peerUDP, err = s.bind(&n.Peer, true); err != nil {
 		return nil, cannotListen(n, "peer", n.Peer, err)
 	}
 	return s, nil
 }
 
-func (s *sockets) listenForPeers(f *fleet.Fleet, n *fleet.Node) (err error) {
-	var overTCP, overUDP bool
-	for _, neighbour := range neighbours(f, n) {
-		overTCP, overUDP = overTCP || neighbour.TCP, overUDP || !neighbour.TCP
-	}
-	if overTCP {
-		s.peerTCP, err = s.tcp(&n.Peer)
-	}
-	if err != nil || !overUDP || n.Peer == "" {
-		return err
-	}
-	s.peerUDP, err = s.udp(&n.Peer)
-	return err
-}
-
-func (s *sockets) udp(address *fleet.Address) (net.PacketConn, error) {
-	socket, err := net.ListenPacket("udp", string(*address))
-	if err != nil {
-		return nil, err
-	}
-	s.all = append(s.all, socket)
-	setPort(address, socket.LocalAddr().(*net.UDPAddr).Port)
-	return socket, nil
-}
-
-func (s *sockets) tcp(address *fleet.Address) (*net.TCPListener, error) {
-	if *address == "" {
-		return nil, nil
-	}
-	listener, err := net.Listen("tcp", string(*address))
-	if err != nil {
-		return nil, err
-	}
-	s.all = append(s.all, listener)
-	setPort(address, listener.Addr().(*net.TCPAddr).Port)
-	return listener.(*net.TCPListener), nil
-}
-
-func setPort(address *fleet.Address, port int) {
-	if address.AnyPort() {
+// bind listens on a TCP port, and perhaps on the same UDP port. A port that the
+// system finds free for the one may be taken for the other, so it is asked again.
+func (s *sockets) bind(address *fleet.Address, withUDP bool) (*net.TCPListener, net.PacketConn, error) {
+	const attempts = 100
+	for attempt := 1; *address != ""; attempt++ {
+		tcp, err := net.Listen("tcp", string(*address))
+		if err != nil {
+			return nil, nil, err
+		}
 		host, _, _ := net.SplitHostPort(string(*address))
-		*address = fleet.Address(net.JoinHostPort(host, strconv.Itoa(port)))
+		bound := net.JoinHostPort(host, strconv.Itoa(tcp.Addr().(*net.TCPAddr).Port))
+		var udp net.PacketConn
+		if withUDP {
+			if udp, err = net.ListenPacket("udp", bound); err != nil {
+				if _ = tcp.Close(); address.AnyPort() && errors.Is(err, syscall.EADDRINUSE) && attempt < attempts {
+					continue
+				}
+				return nil, nil, err
+			}
+			s.all = append(s.all, udp)
+		}
+		s.all, *address = append(s.all, tcp), fleet.Address(bound)
+		return tcp.(*net.TCPListener), udp, nil
 	}
+	return nil, nil, nil
 }
 
 func (s *sockets) close() {

@@ -137,7 +137,9 @@ func (n *Node) newFaces() (_ *face.Set, err error) {
 	if n.sockets.peerTCP != nil {
 		config.TCP = n.sockets.peerTCP
 	}
-	if len(config.Neighbours) > 0 {
+	if len(config.Neighbours) == 0 {
+		config.TCP, config.UDP = nil, nil
+	} else {
 		if config.Credentials, err = identity.Load(n.fleet.StateDir(), n.Name); err != nil {
 			return nil, err
 		}

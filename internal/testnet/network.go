@@ -64,13 +64,21 @@ func EverywhereWith(t *testing.T, keys string, test func(*testing.T, *Network)) 
 	t.Run("tree", func(t *testing.T) { test(t, Start(t, WithService(Tree, keys))) })
 }
 
+// Expand returns the fleet file that a layout stands for.
+func Expand(t testing.TB, layout, origin string) string {
+	t.Helper()
+	text := strings.NewReplacer("SERVICES", "services: [{name: vod, origins: ["+origin+"]}]", "ORIGIN", origin).Replace(layout)
+	for strings.Contains(text, "ANY") {
+		text = strings.Replace(text, "ANY", Reserve(t), 1)
+	}
+	return text
+}
+
 // Prepare reads a layout and makes its keys, but starts no node.
 func Prepare(t testing.TB, layout string) *Network {
 	t.Helper()
 	n := &Network{t: t, Origin: NewOrigin(t)}
-	text := strings.NewReplacer(
-		"SERVICES", "services: [{name: vod, origins: ["+n.Origin.URL+"]}]", "ORIGIN", n.Origin.URL, "ANY", `"127.0.0.1:0"`,
-	).Replace(layout)
+	text := Expand(t, layout, n.Origin.URL)
 	var err error
 	if n.Fleet, err = fleet.Parse(filepath.Join(t.TempDir(), "fleet.yaml"), []byte(text)); err != nil {
 		t.Fatal(err)
