@@ -24,6 +24,12 @@ type Fleet struct {
 	Links    []Link    `json:"links,omitempty" yaml:"links,omitempty"`
 	// TransitCost is what a byte from an origin costs, in average links.
 	TransitCost float64 `json:"transit_cost,omitempty" yaml:"transit_cost,omitempty"`
+	// HomeGrace is how long a node that cannot be reached keeps its homes.
+	HomeGrace Duration `json:"home_grace,omitempty" yaml:"home_grace,omitempty"`
+	// Geofeed is a file, after RFC 8805, that gives the region of each prefix.
+	Geofeed string `json:"geofeed,omitempty" yaml:"geofeed,omitempty"`
+	// SteeringInterval is how often players ask which edge to use.
+	SteeringInterval Duration `json:"steering_interval,omitempty" yaml:"steering_interval,omitempty"`
 
 	file  string
 	lines map[string]int // By the path of a value, as in "nodes[2].peer".
@@ -37,6 +43,8 @@ type Service struct {
 	Methods []string `json:"methods,omitempty" yaml:"methods,omitempty,flow"`
 	Headers []string `json:"headers,omitempty" yaml:"headers,omitempty,flow"`
 	Hosts   []string `json:"hosts,omitempty" yaml:"hosts,omitempty,flow"`
+	// Fallback is where viewers go when no edge is left.
+	Fallback Origin `json:"fallback,omitempty" yaml:"fallback,omitempty"`
 
 	OriginHost     string            `json:"origin_host,omitempty" yaml:"origin_host,omitempty"`
 	OriginHeaders  map[string]string `json:"-" yaml:"origin_headers,omitempty"` // They may be secrets.
@@ -46,6 +54,7 @@ type Service struct {
 
 	IgnoreQuery []string `json:"ignore_query,omitempty" yaml:"ignore_query,omitempty,flow"`
 	KeepQuery   []string `json:"keep_query,omitempty" yaml:"keep_query,omitempty,flow"`
+	CarryQuery  []string `json:"carry_query,omitempty" yaml:"carry_query,omitempty,flow"`
 	CORS        []string `json:"cors,omitempty" yaml:"cors,omitempty,flow"`
 	Live        []string `json:"live,omitempty" yaml:"live,omitempty,flow"`
 	ReadAhead   *int     `json:"read_ahead,omitempty" yaml:"read_ahead,omitempty"`
@@ -71,6 +80,9 @@ type Node struct {
 	Advertise    Address       `json:"advertise,omitempty" yaml:"advertise,omitempty"`
 	Admin        Address       `json:"admin,omitempty" yaml:"admin,omitempty"`
 	Clients      []Prefix      `json:"clients,omitempty" yaml:"clients,omitempty,flow"`
+	Region       []string      `json:"region,omitempty" yaml:"region,omitempty,flow"`
+	Site         string        `json:"site,omitempty" yaml:"site,omitempty"`
+	Bandwidth    Rate          `json:"bandwidth,omitempty" yaml:"bandwidth,omitempty"`
 	RAM          Size          `json:"ram,omitempty" yaml:"ram,omitempty"`
 	Disk         Size          `json:"disk,omitempty" yaml:"disk,omitempty"`
 	Disks        []Disk        `json:"disks,omitempty" yaml:"disks,omitempty"`

@@ -56,7 +56,7 @@ func newConn(s *Server, tcp *socket.Conn) *conn {
 func (c *conn) serve() {
 	defer func() {
 		if fault := recover(); fault != nil {
-			c.server.edge.Log.Error("a bug broke a response", "panic", fmt.Sprint(fault), "stack", string(debug.Stack()))
+			c.server.Edge().Log.Error("a bug broke a response", "panic", fmt.Sprint(fault), "stack", string(debug.Stack()))
 			c.ResetOnClose()
 		}
 	}()
@@ -125,7 +125,7 @@ func (c *conn) serveRequest() bool {
 	x.Header, x.Body = ccn.Header(view(h.RawHeaders())), request.Body()
 	c.response.reset(!h.IsHTTP11(), x.Method == http.MethodHead, h.ConnectionClose() || c.server.draining.Load())
 	c.Allow(0)
-	c.server.edge.Serve(x)
+	c.server.Edge().Serve(x)
 	return !c.response.closing
 }
 
@@ -173,7 +173,7 @@ func (c *conn) turnAway(err error) {
 }
 
 func (c *conn) refuse(status int, message string) {
-	c.server.edge.metrics.requests[refused].Inc()
+	c.server.Edge().metrics.requests[refused].Inc()
 	c.response.reset(false, false, true)
 	Refuse(&c.response, status, message, nil)
 }

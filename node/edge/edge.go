@@ -74,16 +74,23 @@ type Config struct {
 }
 
 // An Edge answers players' requests, for a node that is an edge, a tracker or both.
+//
+// It never changes. A new fleet file makes a new Edge, which shares its memory.
 type Edge struct {
 	Config
+	*memory
 	routes      []route
 	servesMedia bool
 	statusLine  string   // The start of our Cache-Status line.
 	altSvcLine  string   // For viewers over HTTPS.
 	ownSites    []string // Those of the fleet's trackers.
-	readAheads  atomic.Int64
-	metrics     metrics
-	complaints  complaints
+}
+
+// memory is what an Edge has learnt and counted.
+type memory struct {
+	readAheads atomic.Int64
+	metrics    metrics
+	complaints complaints
 
 	unshareable *recent // Names whose viewers would queue behind each other in vain.
 	invalidated *recent // Names of which other nodes may still have an old copy.
@@ -94,11 +101,19 @@ type Edge struct {
 
 // New returns an Edge.
 func New(config Config) *Edge {
-	e := &Edge{
-		Config: config, routes: routesOf(config.Fleet), servesMedia: config.Node.Is(fleet.Edge), statusLine: statusLine(config.Node.Name),
-		ownSites: trackerSites(config.Fleet), metrics: newMetrics(config.Metrics),
+	first := Edge{memory: &memory{
+		metrics:     newMetrics(config.Metrics),
 		unshareable: newRecent(2 * time.Minute), invalidated: newRecent(24 * time.Hour), live: newRecent(10 * time.Minute),
 		welcome: newRecent(24 * time.Hour), hinted: newRecent(10 * time.Second),
+	}}
+	return first.With(config)
+}
+
+// With returns the Edge that follows this one, under a new configuration.
+func (e *Edge) With(config Config) *Edge {
+	e = &Edge{
+		Config: config, memory: e.memory, routes: routesOf(config.Fleet), servesMedia: config.Node.Is(fleet.Edge),
+		statusLine: statusLine(config.Node.Name), ownSites: trackerSites(config.Fleet),
 	}
 	if u, err := url.Parse(config.Node.PlayerURL(true)); err == nil && config.Node.HTTPS != "" {
 		_, port, _ := net.SplitHostPort(string(config.Node.HTTPS))

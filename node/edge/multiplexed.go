@@ -31,13 +31,13 @@ func (s *Server) serveMultiplexed(udp net.PacketConn) error {
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.streams.RLock()
 		defer s.streams.RUnlock()
-		s.edge.ServeHTTP(w, r)
+		s.Edge().ServeHTTP(w, r)
 	})
 	m := &multiplexed{incoming: make(chan net.Conn), closed: make(chan struct{})}
 	m.close = sync.OnceFunc(func() { close(m.closed) })
 	m.h2 = &http.Server{
 		Handler: handler, IdleTimeout: idleTimeout, MaxHeaderBytes: MaxRequestHeader, HTTP2: &http.HTTP2Config{MaxConcurrentStreams: MaxStreams},
-		ErrorLog: slog.NewLogLogger(s.edge.Log.Handler(), slog.LevelDebug),
+		ErrorLog: slog.NewLogLogger(s.Edge().Log.Handler(), slog.LevelDebug),
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
 			return context.WithValue(ctx, corkKey{}, &c.(*tls.Conn).NetConn().(*handedOver).corked)
 		},

@@ -28,7 +28,7 @@ type Sockets struct {
 
 // A Server accepts players' connections for an Edge.
 type Server struct {
-	edge         *Edge
+	edge         atomic.Pointer[Edge]
 	listeners    []*socket.Listener
 	certificates *Certificates
 	multiplexed  *multiplexed
@@ -47,7 +47,8 @@ type Server struct {
 
 // Serve starts serving. Even if that fails, the Server must be shut down.
 func Serve(e *Edge, sockets Sockets, certificates *Certificates) (*Server, error) {
-	s := &Server{edge: e, certificates: certificates, limit: connectionLimit(), conns: map[*conn]struct{}{}, stop: make(chan struct{})}
+	s := &Server{certificates: certificates, limit: connectionLimit(), conns: map[*conn]struct{}{}, stop: make(chan struct{})}
+	s.edge.Store(e)
 	promauto.With(e.Metrics).NewGaugeFunc(
 		prometheus.GaugeOpts{Name: "vipeer_connections", Help: "Players' open connections."},
 		func() float64 { return float64(s.open()) })
@@ -63,6 +64,9 @@ func Serve(e *Edge, sockets Sockets, certificates *Certificates) (*Server, error
 	return s, err
 }
 
+// Edge returns the Edge that new requests go to.
+func (s *Server) Edge() *Edge { return s.edge.Load() }
+
 func (s *Server) listen(tcp *net.TCPListener, secure *tls.Config) error {
 	if tcp == nil {
 		return nil
@@ -77,10 +81,10 @@ func (s *Server) listen(tcp *net.TCPListener, secure *tls.Config) error {
 
 func (s *Server) reloadCertificates() {
 	if changed, err := s.certificates.reload(); err != nil {
-		s.edge.Log.Warn("the certificates have changed but cannot be used; the old ones stay", "error", err)
+		s.Edge().Log.Warn("the certificates have changed but cannot be used; the old ones stay", "error", err)
 	} else if changed {
-		s.edge.Log.Info("the certificates are reloaded")
-		s.certificates.warn(s.edge.Log)
+		s.Edge().Log.Info("the certificates are reloaded")
+		s.certificates.warn(s.Edge().Log)
 	}
 }
 
