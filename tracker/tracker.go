@@ -96,7 +96,7 @@ func (t *Tracker) Rewrite(r Request, text []byte) (rewritten []byte, personal bo
 		path = r.Path
 	}
 	move := manifest.Move{
-		URL: string(r.Service.Origins[0]) + rest, Public: site + r.Path + rest, Edge: site,
+		URL: string(r.Service.Origins[0]) + rest, Public: site + r.Path + rest, Edges: []manifest.Edge{{ID: "edge", URL: site}},
 		Path: func(url string) (string, bool) {
 			// Two services can share an origin, and only this one's rules may apply.
 			if rest, ok := r.Service.Below(url); ok {
@@ -106,8 +106,8 @@ func (t *Tracker) Rewrite(r Request, text []byte) (rewritten []byte, personal bo
 		},
 	}
 	if !t.onlyEdge {
-		move.Edge = t.EdgeFor(r.Viewer, r.Name, strings.HasPrefix(r.Site, "https:"))
+		move.Edges[0].URL = t.EdgeFor(r.Viewer, r.Name, strings.HasPrefix(r.Site, "https:"))
 	}
-	rewritten, err = manifest.RewriteDASH(text, move)
+	rewritten, err = manifest.Rewrite(text, move)
 	return rewritten, !t.onlyEdge || string(rewritten) != string(text), err
 }

@@ -25,7 +25,7 @@ var levelBelow = map[string]string{
 	"AdaptationSet": "Representation",
 }
 
-// RewriteDASH returns mpd with its media moved to m.Edge.
+// Rewrite returns mpd with its media moved to m.Edge.
 //
 // Wherever a player that loaded mpd from m.URL would have fetched media from u,
 // one that loads the result from m.Public fetches m.Edge + m.Path(u), or u
@@ -42,7 +42,7 @@ var levelBelow = map[string]string{
 // nests deeper than 100 elements, or expands to more than 8 MiB of URLs plus 128
 // times its size; or if Representations inherit a SegmentURL or sourceURL that
 // would have to change differently for each.
-func RewriteDASH(mpd []byte, m Move) ([]byte, error) {
+func Rewrite(mpd []byte, m Move) ([]byte, error) {
 	if err := m.check(); err != nil {
 		return nil, err
 	}

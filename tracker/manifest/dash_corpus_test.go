@@ -31,7 +31,7 @@ func TestRealManifestsAgreeWithNaiveReader(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			for _, m := range []Move{toEdge("https://e/c"), toEdge("https://t"), everyHost} {
-				out, err := RewriteDASH(mpd, m)
+				out, err := Rewrite(mpd, m)
 				if err != nil {
 					t.Fatal(err)
 				}

@@ -27,7 +27,7 @@ func TestRandomManifestsAgreeWithNaiveReader(t *testing.T) {
 		mpd := []byte(g.level("MPD", "Period", "AdaptationSet", "Representation"))
 		t.Logf("%s", mpd)
 
-		out, err := RewriteDASH(mpd, m)
+		out, err := Rewrite(mpd, m)
 		if err == nil {
 			wantMoved(t, mpd, out, m)
 		} else if !g.shareLists || !strings.Contains(err.Error(), "declare it in each") {

@@ -23,7 +23,7 @@ func toEdge(edge string) Move {
 		URL:    "http://o/media/film/m.mpd",
 		Public: "https://t/vod/film/m.mpd",
 		Path:   served("http://o/media/", "/vod/", "http://p/media/", "/live/"),
-		Edge:   edge,
+		Edges:  []Edge{{"e", edge}},
 	}
 }
 
@@ -127,7 +127,7 @@ func TestRedirectedManifestResolvesAgainstItsLastURL(t *testing.T) {
 
 func wantScenario(t *testing.T, scenario string, m Move) {
 	t.Helper()
-	got, err := RewriteDASH(before(scenario), m)
+	got, err := Rewrite(before(scenario), m)
 	if want := after(scenario); err != nil || string(got) != string(want) {
 		t.Errorf("error %v\n got %s\nwant %s", err, got, want)
 	}
@@ -154,7 +154,7 @@ func TestBadManifestIsAnError(t *testing.T) {
 		"shared list": {mpdOf(inSet(`<SegmentList><SegmentURL media="/media/x"/></SegmentList>` +
 			rep(baseURL("http://o/")) + rep(baseURL("http://p/")))), "declare it in each"},
 	} {
-		if _, err := RewriteDASH([]byte(c.mpd), toEdge("https://e")); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := Rewrite([]byte(c.mpd), toEdge("https://e")); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: error %v, want %q in it", name, err, c.want)
 		}
 	}
@@ -162,8 +162,8 @@ func TestBadManifestIsAnError(t *testing.T) {
 
 func TestIncompleteMoveIsAnError(t *testing.T) {
 	for _, m := range []Move{{}, toEdge(""), toEdge("e:80"), toEdge("http://e/\x00")} {
-		if _, err := RewriteDASH([]byte("<MPD/>"), m); err == nil {
-			t.Errorf("edge %q was accepted", m.Edge)
+		if _, err := Rewrite([]byte("<MPD/>"), m); err == nil {
+			t.Errorf("edge %q was accepted", m.Edges)
 		}
 	}
 }
@@ -171,7 +171,7 @@ func TestIncompleteMoveIsAnError(t *testing.T) {
 func TestLongListStaysWithinTheWorkLimit(t *testing.T) {
 	list := strings.Repeat(`<SegmentURL media="12345.m4s"/>`, 20_000)
 	set := inSet("<SegmentList>" + list + "</SegmentList>" + strings.Repeat(rep(""), 2000))
-	got, err := RewriteDASH([]byte(mpdOf(set)), toEdge("https://e"))
+	got, err := Rewrite([]byte(mpdOf(set)), toEdge("https://e"))
 	if err != nil || string(got) != mpdOf(baseURL("https://e/vod/film/"), set) {
 		t.Errorf("want one BaseURL inserted; got %d bytes and error %v", len(got), err)
 	}
@@ -182,7 +182,7 @@ func FuzzRewriteDASH(f *testing.F) {
 		f.Add(before(scenario))
 	}
 	f.Fuzz(func(t *testing.T, mpd []byte) {
-		out, err := RewriteDASH(mpd, toEdge("https://e/c"))
+		out, err := Rewrite(mpd, toEdge("https://e/c"))
 		if err != nil {
 			return
 		}

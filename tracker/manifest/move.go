@@ -20,15 +20,25 @@ type Move struct {
 	// Path maps an absolute URL (templates such as $Number%05d$ unescaped) to
 	// the path and query, starting with "/", under which the fleet serves it;
 	// false if it is under no configured origin.
-	Path func(url string) (string, bool)
-	Edge string // scheme://host[:port][/prefix] of the chosen edge, no final slash
+	Path     func(url string) (string, bool)
+	Edges    []Edge // Best first; at least one.
+	Steering string // The absolute URL of our content steering server; "" for none.
+}
+
+// An Edge is a node that serves players.
+type Edge struct {
+	ID  string // The node's name, of letters, digits, ".", "_" and "-".
+	URL string // scheme://host[:port][/prefix], with no final slash.
 }
 
 func (m Move) check() error {
 	if m.Path == nil {
 		return errors.New("move has no Path function")
 	}
-	for _, url := range []string{m.URL, m.Public, m.Edge} {
+	if len(m.Edges) == 0 {
+		return errors.New("move has no edge")
+	}
+	for _, url := range []string{m.URL, m.Public, m.Edges[0].URL} {
 		u := splitURL(url)
 		if u.scheme == "" || u.authority == "" || strings.ContainsFunc(url, unicode.IsControl) {
 			return fmt.Errorf("%q is no absolute URL; a move needs scheme://host in URL, Public and Edge", url)
@@ -39,7 +49,7 @@ func (m Move) check() error {
 
 // atEdge returns where a player should fetch the media that is at url.
 func (m Move) atEdge(url string) string {
-	return m.under(m.Edge, url)
+	return m.under(m.Edges[0].URL, url)
 }
 
 // atTracker returns where a player should fetch the document that is at url.

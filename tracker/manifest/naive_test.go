@@ -100,7 +100,7 @@ func naiveResolve(t failer, bases []string, ref string) (urls []string) {
 	return urls
 }
 
-// wantMoved checks the promise of RewriteDASH.
+// wantMoved checks the promise of Rewrite.
 func wantMoved(t failer, mpd, rewritten []byte, m Move) {
 	t.Helper()
 	was, is := naiveFetches(t, mpd, m.URL), naiveFetches(t, rewritten, m.Public)
@@ -108,7 +108,7 @@ func wantMoved(t failer, mpd, rewritten []byte, m Move) {
 		t.Fatalf("%d fetches became %d in\n%s", len(was), len(is), rewritten)
 	}
 	for i, f := range was {
-		host := m.Edge
+		host := m.Edges[0].URL
 		if f.kind == "Location" {
 			host = strings.Join(strings.Split(m.Public, "/")[:3], "/")
 		}
