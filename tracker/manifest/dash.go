@@ -1,22 +1,9 @@
 package manifest
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 )
-
-// Sibling BaseURLs multiply from level to level, and an inherited reference is
-// resolved once for each base, so a small MPD can name billions of URLs. Work
-// is counted in bytes of URL and capped in proportion to the input, which keeps
-// time, memory and output linear.
-const (
-	workFloor   = 8 << 20
-	workPerByte = 128
-	workPerURL  = 32 // Short URLs are not free either.
-)
-
-var errTooManyURLs = errors.New("MPD names too many URLs for its size; use fewer sibling BaseURLs or shorter ones")
 
 // levelBelow gives the elements that pass bases and segment references down.
 var levelBelow = map[string]string{
@@ -25,54 +12,74 @@ var levelBelow = map[string]string{
 	"AdaptationSet": "Representation",
 }
 
-// Rewrite returns mpd with its media moved to m.Edge.
+// rewriteDASH returns nil if src needs no change. It works in two steps: a
+// dashRewrite moves the media to the best edge, and a dashSpread reads the result
+// and offers the other edges.
 //
-// Wherever a player that loaded mpd from m.URL would have fetched media from u,
-// one that loads the result from m.Public fetches m.Edge + m.Path(u), or u
-// itself if m.Path says false. Location and xlink lead to the tracker in the
-// same way. A reference that already leads to the right place is left alone,
-// and if all of them do, the result is mpd itself. Otherwise PatchLocation is
+// Location and xlink lead to the tracker. If anything changes, PatchLocation is
 // removed, because a patch would undo the rewrite.
 //
 // One segment reference cannot always be right under all of its sibling
 // BaseURLs, as when it starts with "/" and they name different hosts. It then
-// leads where the first of them did.
-//
-// It is an error if mpd is no well-formed MPD in an ASCII-compatible encoding,
-// nests deeper than 100 elements, or expands to more than 8 MiB of URLs plus 128
-// times its size; or if Representations inherit a SegmentURL or sourceURL that
-// would have to change differently for each.
-func Rewrite(mpd []byte, m Move) ([]byte, error) {
-	if err := m.check(); err != nil {
+// leads where the first of them did. It is an error if Representations inherit a
+// SegmentURL or sourceURL that would have to change differently for each.
+func rewriteDASH(src string, m Move, work *budget) (out []byte, err error) {
+	doc, err := readMPD(src)
+	if err != nil {
 		return nil, err
 	}
-	doc, err := readXML(mpd)
-	if err != nil {
-		return nil, fmt.Errorf("parse MPD: %w", err)
-	}
-	if doc.root.name != "MPD" {
-		return nil, fmt.Errorf("root element is <%.40s>, not <MPD>", doc.root.name)
-	}
-	r := &dashRewrite{doc: doc, move: m, workLeft: workFloor + workPerByte*int64(len(mpd))}
+	r := &dashRewrite{doc: doc, move: m, budget: work}
 	if err := r.plan(); err != nil {
 		return nil, err
 	}
-	if len(r.edits) == 0 {
-		return mpd, nil
+	pending := r.optional
+	if len(r.edits) > 0 {
+		out, pending = spliceAll(src, append(r.edits, pending...)), nil
 	}
-	return splice(mpd, span{0, len(mpd)}, r.edits), nil
+	if !m.spreads() || doc.root.first("ContentSteering") != nil {
+		return out, nil
+	}
+	if out != nil {
+		if doc, err = readMPD(string(out)); err != nil {
+			return nil, err
+		}
+	}
+	edits, err := spreadDASH(doc, m, work)
+	if err != nil {
+		return nil, err
+	} else if len(edits) == 0 {
+		return out, nil
+	}
+	return spliceAll(doc.src, append(edits, pending...)), nil
 }
 
-// A dashRewrite collects the edits to one MPD.
+// readMPD leaves out timelines, which are most of a live MPD and hold no URL.
+func readMPD(src string) (*document, error) {
+	doc, err := readXML(src, "SegmentTimeline")
+	if err != nil {
+		return nil, fmt.Errorf("parse MPD: %w", err)
+	}
+	return doc, doc.checkRoot()
+}
+
+func (d *document) checkRoot() error {
+	if d.root.name != "MPD" {
+		return fmt.Errorf("root element is <%.40s>, not <MPD>", d.root.name)
+	}
+	return nil
+}
+
+// A dashRewrite collects the edits that move one MPD to the best edge.
 type dashRewrite struct {
+	*budget
 	doc      *document
 	move     Move
 	edits    []edit
-	workLeft int64
+	optional []edit // To be made only if there are others.
 
-	groups       []*segmentGroup // In document order.
-	links        []attribute     // Every xlink:href.
-	needsBaseURL bool            // Some reference relies on the assumed base.
+	groups       segmentGroups
+	links        []attribute // Every xlink:href.
+	needsBaseURL bool        // Some reference relies on the assumed base.
 }
 
 func (r *dashRewrite) plan() error {
@@ -83,20 +90,18 @@ func (r *dashRewrite) plan() error {
 	if err := r.moveSegments(); err != nil {
 		return err
 	}
-	if r.needsBaseURL {
-		r.insertBaseURL(top.bases[0].player)
+	if root := r.doc.root; r.needsBaseURL {
+		r.edits = append(r.edits, r.doc.insertBaseURLs(root, r.doc.markup(root.prefix+"BaseURL", "", top.bases[0].player)))
 	}
 	r.moveLinks()
-	if r.workLeft < 0 {
-		return errTooManyURLs
-	}
-	return nil
+	return r.err()
 }
 
 // walk moves the BaseURLs at and below level, and notes who uses each segment
 // reference. Those can be judged only when all of their users are known.
-func (r *dashRewrite) walk(level *element, above *scope, inherited map[segmentKind]*segmentGroup) error {
-	if r.noteLinks(level) && above.assumed {
+func (r *dashRewrite) walk(level *element, above *scope, inherited []*segmentGroup) error {
+	before := len(r.links)
+	if r.links = r.doc.appendLinks(r.links, level); len(r.links) > before && above.assumed {
 		// What the link brings in is out of sight, and may be relative.
 		r.relyOn(above, "./")
 	}
@@ -104,12 +109,10 @@ func (r *dashRewrite) walk(level *element, above *scope, inherited map[segmentKi
 	if err != nil {
 		return err
 	}
-	groups := r.segmentGroups(level, inherited)
+	groups := r.groups.at(level, inherited)
 	below := slices.Collect(level.named(levelBelow[level.name]))
 	if len(below) == 0 {
-		for _, group := range groups {
-			group.addUser(level, here)
-		}
+		addUser(groups, level, here)
 	}
 	for _, child := range below {
 		if err := r.walk(child, here, groups); err != nil {
@@ -117,10 +120,4 @@ func (r *dashRewrite) walk(level *element, above *scope, inherited map[segmentKi
 		}
 	}
 	return nil
-}
-
-// spend counts n more bytes of work and reports whether they were affordable.
-func (r *dashRewrite) spend(n int) bool {
-	r.workLeft -= int64(n) + workPerURL
-	return r.workLeft >= 0
 }

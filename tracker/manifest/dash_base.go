@@ -18,6 +18,7 @@ type scope struct {
 	// assumed marks the scope of an MPD-level BaseURL that is not there yet. It
 	// is inserted only if a reference turns out to rely on it.
 	assumed bool
+	settled folderMemo // Of segment references that can stay as they are.
 }
 
 func (r *dashRewrite) topScope() *scope {
@@ -36,7 +37,8 @@ func (r *dashRewrite) arrives(s *scope, ref string) (bool, error) {
 		if !r.spend(len(b.origin) + len(ref)) {
 			return false, errTooManyURLs
 		}
-		right = right && Resolve(b.player, ref) == r.move.atEdge(Resolve(b.origin, ref))
+		right = right && Resolve(b.player, ref) == r.move.atEdge(Resolve(b.origin, ref)) &&
+			(len(r.move.Edges) == 1 || isAbsolute(ref) || r.move.follows(b.player, ref))
 	}
 	return right, nil
 }
@@ -92,26 +94,17 @@ func (r *dashRewrite) replaceBaseURL(e *element, urls []string) error {
 	return nil
 }
 
-// insertBaseURL adds an MPD-level BaseURL where the schema wants it: after
-// ProgramInformation and before all else.
-func (r *dashRewrite) insertBaseURL(url string) {
-	root := r.doc.root
-	name := root.prefix + "BaseURL"
-	markup := "<" + name + ">" + r.doc.escape(url) + "</" + name + ">"
-	for _, next := range root.children {
-		if next.name != "ProgramInformation" {
-			r.edits = append(r.edits, edit{at(next.start), markup + r.doc.indent(next)})
-			return
+// afterBaseURL names the children of an AdaptationSet or a Representation that
+// the schema puts after its BaseURLs.
+var afterBaseURL = append([]string{"ExtendedBandwidth", "SubRepresentation", "Representation"}, segmentContainers...)
+
+// insertBaseURLs adds the first BaseURLs of a level, where the schema wants them.
+func (d *document) insertBaseURLs(level *element, markup ...string) edit {
+	for _, next := range level.children {
+		if level.name == "Period" || level.name == "MPD" && next.name != "ProgramInformation" || slices.Contains(afterBaseURL, next.name) {
+			indent := d.indent(next)
+			return edit{at(next.start), strings.Join(markup, indent) + indent}
 		}
 	}
-}
-
-// distinct drops repeats from list, in place, and keeps its order.
-func distinct[T comparable](list []T) []T {
-	seen := make(map[T]bool)
-	return slices.DeleteFunc(list, func(v T) bool {
-		repeat := seen[v]
-		seen[v] = true
-		return repeat
-	})
+	return level.appendContent(strings.Join(markup, ""))
 }

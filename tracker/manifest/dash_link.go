@@ -1,6 +1,9 @@
 package manifest
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // resolveToZero is the xlink:href that brings in nothing.
 const resolveToZero = "urn:mpeg:dash:resolve-to-zero:2013"
@@ -8,51 +11,49 @@ const resolveToZero = "urn:mpeg:dash:resolve-to-zero:2013"
 // linkedChildren may be remote, like the levels themselves.
 var linkedChildren = []string{"SegmentList", "EventStream", "InitializationSet"}
 
-// noteLinks collects the xlinks of one level, and reports whether it has any.
-func (r *dashRewrite) noteLinks(level *element) bool {
-	before := len(r.links)
-	r.noteLink(level)
+// appendLinks adds the xlinks of one level to links.
+func (d *document) appendLinks(links []attribute, level *element) []attribute {
+	note := func(e *element) {
+		if !strings.Contains(e.attrs, ":href") {
+			return
+		}
+		for a := range e.attributes {
+			prefix, name := splitName(a.name)
+			if prefix != "" && prefix != "xmlns:" && name == "href" && d.value(a) != resolveToZero {
+				links = append(links, a)
+			}
+		}
+	}
+	note(level)
 	for _, child := range level.children {
 		if slices.Contains(linkedChildren, child.name) {
-			r.noteLink(child)
+			note(child)
 		}
 	}
-	return len(r.links) > before
+	return links
 }
 
-func (r *dashRewrite) noteLink(e *element) {
-	for _, a := range e.attrs {
-		prefixed := a.name.Space != "" && a.name.Space != "xmlns"
-		if prefixed && a.name.Local == "href" && r.doc.value(a) != resolveToZero {
-			r.links = append(r.links, a)
-		}
-	}
-}
-
-// moveLinks keeps the player with the tracker for further documents. It must
-// run last: some of its edits are made only if there are others.
+// moveLinks keeps the player with the tracker for further documents, and with
+// the origin's steering server, if there is one.
 func (r *dashRewrite) moveLinks() {
-	for e := range r.doc.root.named("Location") {
-		if url, right := r.linkTarget(r.doc.text(e)); !right {
-			r.edits = append(r.edits, r.doc.setText(e, url)...)
+	for _, e := range r.doc.root.children {
+		if e.name == "Location" || e.name == "ContentSteering" && !isAbsolute(r.doc.text(e)) {
+			if url, right := r.linkTarget(r.doc.text(e)); !right {
+				r.edits = append(r.edits, r.doc.setText(e, url)...)
+			}
 		}
 	}
-
-	var optional []edit
 	for _, link := range r.links {
 		ref := r.doc.value(link)
 		if url, right := r.linkTarget(ref); !right {
 			r.edits = append(r.edits, r.doc.setValue(link, url))
-		} else if splitURL(ref).scheme == "" {
+		} else if !isAbsolute(ref) {
 			// Players disagree on how to resolve a relative xlink.
-			optional = append(optional, r.doc.setValue(link, url))
+			r.optional = append(r.optional, r.doc.setValue(link, url))
 		}
 	}
 	for e := range r.doc.root.named("PatchLocation") {
-		optional = append(optional, edit{span: e.span})
-	}
-	if len(r.edits) > 0 {
-		r.edits = append(r.edits, optional...)
+		r.optional = append(r.optional, edit{span: e.span})
 	}
 }
 

@@ -2,83 +2,9 @@ package manifest
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
-
-var (
-	segmentContainers = []string{"SegmentBase", "SegmentList", "SegmentTemplate"}
-
-	// templateURLs are the attributes of SegmentTemplate that hold URLs.
-	templateURLs = []string{"media", "initialization", "index", "bitstreamSwitching"}
-
-	// childURLs are the attributes that hold URLs in a container's children.
-	childURLs = map[string][]string{
-		"SegmentURL":          {"media", "index"},
-		"Initialization":      {"sourceURL"},
-		"RepresentationIndex": {"sourceURL"},
-		"BitstreamSwitching":  {"sourceURL"},
-	}
-)
-
-// A segmentKind is what a level inherits or overrides as a whole: an attribute
-// of SegmentTemplate, or all of a container's children of one name.
-type segmentKind struct {
-	container, name string
-	template        bool
-}
-
-// A segmentGroup holds the references of one kind that one level declares.
-// They resolve against the bases of their users, not those of that level.
-type segmentGroup struct {
-	segmentKind
-	refs []attribute
-	uses []use
-}
-
-// A use is a run of users, nearly always Representations, that share a scope.
-type use struct {
-	scope *scope
-	users []*element
-}
-
-func (g *segmentGroup) addUser(user *element, s *scope) {
-	if len(g.uses) == 0 || g.uses[len(g.uses)-1].scope != s {
-		g.uses = append(g.uses, use{scope: s})
-	}
-	last := &g.uses[len(g.uses)-1]
-	last.users = append(last.users, user)
-}
-
-// segmentGroups returns the groups in force at level.
-func (r *dashRewrite) segmentGroups(level *element, inherited map[segmentKind]*segmentGroup) map[segmentKind]*segmentGroup {
-	groups := make(map[segmentKind]*segmentGroup)
-	maps.Copy(groups, inherited)
-	declare := func(kind segmentKind, refs ...attribute) {
-		if groups[kind] == inherited[kind] {
-			groups[kind] = &segmentGroup{segmentKind: kind}
-			r.groups = append(r.groups, groups[kind])
-		}
-		groups[kind].refs = append(groups[kind].refs, refs...)
-	}
-	for _, container := range level.children {
-		if !slices.Contains(segmentContainers, container.name) {
-			continue
-		}
-		if container.name == "SegmentTemplate" {
-			for _, ref := range container.plainAttributes(templateURLs) {
-				declare(segmentKind{container.name, ref.name.Local, true}, ref)
-			}
-		}
-		for _, child := range container.children {
-			if names, ok := childURLs[child.name]; ok {
-				declare(segmentKind{container.name, child.name, false}, child.plainAttributes(names)...)
-			}
-		}
-	}
-	return groups
-}
 
 // An override is a template attribute that one user gets for itself.
 type override struct{ name, url string }
@@ -103,6 +29,9 @@ func (r *dashRewrite) moveSegments() error {
 // URL does, and otherwise overrides it for those that it fails.
 func (r *dashRewrite) moveSegment(g *segmentGroup, ref attribute, overrides map[*element][]override) error {
 	text := r.doc.value(ref)
+	if g.settled(text, r.budget) {
+		return nil
+	}
 	var served, failed []use
 	for _, u := range g.uses {
 		right, err := r.arrives(u.scope, text)
@@ -117,7 +46,7 @@ func (r *dashRewrite) moveSegment(g *segmentGroup, ref attribute, overrides map[
 	}
 	if len(failed) > 0 {
 		url := r.segmentTarget(g, failed[0], text)
-		if !slices.ContainsFunc(g.uses, func(u use) bool { return r.segmentTarget(g, u, text) != url }) {
+		if !slices.ContainsFunc(g.uses, func(u use) bool { return u.scope != failed[0].scope && r.segmentTarget(g, u, text) != url }) {
 			r.edits = append(r.edits, r.doc.setValue(ref, url))
 			return nil
 		}
@@ -128,6 +57,7 @@ func (r *dashRewrite) moveSegment(g *segmentGroup, ref attribute, overrides map[
 	}
 	for _, u := range served {
 		r.relyOn(u.scope, text)
+		u.scope.settled.add(text)
 	}
 	for _, u := range failed {
 		url := r.segmentTarget(g, u, text)

@@ -141,16 +141,17 @@ func TestBadManifestIsAnError(t *testing.T) {
 		return markup
 	}
 	for name, c := range map[string]struct{ mpd, want string }{
-		"empty":      {"", "no XML element"},
-		"playlist":   {"#EXTM3U\n", "before any XML element"},
-		"web page":   {"<html/>", "not <MPD>"},
-		"truncated":  {"<MPD><Period>", "unexpected EOF"},
-		"mismatched": {"<MPD><Period></MPD>", "closed by"},
-		"stray end":  {"</MPD>", "unexpected end element"},
-		"UTF-16":     {"\xff\xfe<\x00M\x00P\x00D\x00/\x00>\x00", "parse MPD"},
-		"entity":     {`<!DOCTYPE MPD [<!ENTITY a "b">]>` + mpdOf(baseURL("&a;")), "entity"},
-		"deep":       {mpdOf(strings.Repeat("<a>", maxDepth)), "nest deeper"},
-		"explosion":  {mpdOf(siblings("a"), inSet(siblings("b")+rep(siblings("c")))), "too many URLs"},
+		"empty":         {"", "is empty"},
+		"plain text":    {"Not found\n", "no manifest"},
+		"only a prolog": {"<?xml version=\"1.0\"?>", "no XML element"},
+		"web page":      {"<html/>", "not <MPD>"},
+		"truncated":     {"<MPD><Period>", "unexpected EOF"},
+		"mismatched":    {"<MPD><Period></MPD>", "closed by"},
+		"stray end":     {"</MPD>", "unexpected end element"},
+		"UTF-16":        {"\xff\xfe<\x00M\x00P\x00D\x00/\x00>\x00", "UTF-16"},
+		"entity":        {`<!DOCTYPE MPD [<!ENTITY a "b">]>` + mpdOf(baseURL("&a;")), "entity"},
+		"deep":          {mpdOf(strings.Repeat("<a>", maxDepth)), "nest deeper"},
+		"explosion":     {mpdOf(siblings("a"), inSet(siblings("b")+rep(siblings("c")))), "too many URLs"},
 		"shared list": {mpdOf(inSet(`<SegmentList><SegmentURL media="/media/x"/></SegmentList>` +
 			rep(baseURL("http://o/")) + rep(baseURL("http://p/")))), "declare it in each"},
 	} {
@@ -186,7 +187,7 @@ func FuzzRewriteDASH(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if _, err := readXML(out); err != nil {
+		if _, err := readXML(string(out), ""); err != nil {
 			t.Fatalf("result is malformed: %v\n%s", err, out)
 		}
 	})

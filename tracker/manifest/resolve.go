@@ -37,33 +37,32 @@ type urlParts struct {
 
 func splitURL(s string) urlParts {
 	var u urlParts
-	s, u.fragment = cutBefore(s, "#")
-	s, u.query = cutBefore(s, "?")
-	if name, _, ok := strings.Cut(s, ":"); ok && isScheme(name) {
-		u.scheme, s = s[:len(name)+1], s[len(name)+1:]
+	s, u.fragment = cutBefore(s, '#')
+	s, u.query = cutBefore(s, '?')
+	if isAbsolute(s) {
+		end := strings.IndexByte(s, ':') + 1
+		u.scheme, s = s[:end], s[end:]
 	}
 	if rest, ok := strings.CutPrefix(s, "//"); ok {
-		host, path := cutBefore(rest, "/")
+		host, path := cutBefore(rest, '/')
 		u.authority, s = s[:len("//")+len(host)], path
 	}
 	u.path = s
 	return u
 }
 
-// cutBefore splits s so that the second half starts with sep or is empty.
-func cutBefore(s, sep string) (string, string) {
-	before, _, _ := strings.Cut(s, sep)
-	return before, s[len(before):]
-}
-
 func isScheme(s string) bool {
-	for i, c := range s {
-		letter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
-		if !letter && (i == 0 || !strings.ContainsRune("0123456789+-.", c)) {
+	for i := range len(s) {
+		if c := s[i]; !isLetter(c) && (i == 0 || !isDigit(c) && c != '+' && c != '-' && c != '.') {
 			return false
 		}
 	}
 	return s != ""
+}
+
+func isAbsolute(ref string) bool {
+	name, rest := cutBefore(ref, ':')
+	return rest != "" && isScheme(name)
 }
 
 // folder returns what a relative path is appended to (section 5.2.3).
@@ -99,4 +98,53 @@ func removeDots(path string) string {
 		return "/" + strings.Join(kept, "/")
 	}
 	return strings.Join(kept, "/")
+}
+
+// relativeTo returns a relative path that leads from base to url. Both are on one host.
+func relativeTo(base, url string) string {
+	u := splitURL(url)
+	folder, path := splitURL(base).folder(), u.path
+	shared := 0
+	for i := 0; i < min(len(folder), len(path)) && folder[i] == path[i]; i++ {
+		if folder[i] == '/' {
+			shared = i + 1
+		}
+	}
+	path = strings.Repeat("../", strings.Count(folder[shared:], "/")) + path[shared:]
+	if first, _ := cutBefore(path, '/'); first == "" || strings.Contains(first, ":") {
+		path = "./" + path
+	}
+	return path + u.query + u.fragment
+}
+
+// A folderMemo remembers the folder of the last reference that needed no change.
+// Other files there need none either, so a long list costs one decision.
+type folderMemo struct {
+	folder string
+	known  bool
+}
+
+func (f *folderMemo) has(ref string) bool {
+	folder, ok := folderOf(ref)
+	return ok && f.known && folder == f.folder
+}
+
+func (f *folderMemo) add(ref string) {
+	if folder, ok := folderOf(ref); ok {
+		*f = folderMemo{folder, true}
+	}
+}
+
+// folderOf returns what precedes the file name in ref; false if it ends in none.
+func folderOf(ref string) (string, bool) {
+	name, end, colon := 0, 0, false
+	for ; end < len(ref) && ref[end] != '?' && ref[end] != '#'; end++ {
+		switch ref[end] {
+		case '/':
+			name, colon = end+1, false
+		case ':':
+			colon = true
+		}
+	}
+	return ref[:name], name < end && ref[name] != '.' && !colon && !strings.HasSuffix(ref[:name], "//")
 }

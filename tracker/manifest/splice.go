@@ -19,10 +19,11 @@ type edit struct {
 
 // splice returns a copy of part of src with edits applied. They must lie within
 // that part and not overlap. Insertions at one offset keep their order.
-func splice(src []byte, part span, edits []edit) []byte {
-	slices.SortStableFunc(edits, func(a, b edit) int {
-		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.end, b.end))
-	})
+func splice(src string, part span, edits []edit) []byte {
+	byOffset := func(a, b edit) int { return cmp.Or(a.start-b.start, a.end-b.end) }
+	if !slices.IsSortedFunc(edits, byOffset) {
+		slices.SortStableFunc(edits, byOffset)
+	}
 	size := part.end - part.start
 	for _, e := range edits {
 		size += len(e.text) - (e.end - e.start)
@@ -34,3 +35,5 @@ func splice(src []byte, part span, edits []edit) []byte {
 	}
 	return append(out, src[next:part.end]...)
 }
+
+func spliceAll(src string, edits []edit) []byte { return splice(src, span{0, len(src)}, edits) }

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"bytes"
 	"fmt"
 	"html"
 	"strings"
@@ -19,9 +18,7 @@ func (d *document) setText(e *element, text string) []edit {
 	}
 	edits := make([]edit, len(e.runs))
 	for i, run := range e.runs {
-		raw := d.raw(run)
-		edits[i].start = run.end - len(strings.TrimLeft(raw, xmlSpace))
-		edits[i].end = run.start + len(strings.TrimRight(raw, xmlSpace))
+		edits[i].span = trimmed(d.src, run)
 	}
 	edits[0].text = d.escape(text)
 	return edits
@@ -37,21 +34,30 @@ func (e *element) appendContent(markup string) edit {
 
 // addAttributes takes markup that starts with a space.
 func (e *element) addAttributes(markup string) edit {
-	return edit{at(e.start + len("<") + len(e.prefix) + len(e.name)), markup}
+	return edit{at(e.nameEnd()), markup}
+}
+
+// markup returns a new element. attrs is empty or starts with a space.
+func (d *document) markup(name, attrs, text string) string {
+	return "<" + name + attrs + ">" + d.escape(text) + "</" + name + ">"
 }
 
 // indent returns the space before e, so that a new sibling can be laid out like
 // it, line ending included.
 func (d *document) indent(e *element) string {
-	return d.raw(span{len(bytes.TrimRight(d.src[:e.start], xmlSpace)), e.start})
+	return d.raw(span{len(strings.TrimRight(d.src[:e.start], space)), e.start})
 }
 
 // escape makes s safe as text and inside either kind of quotes. Bytes that are
 // no UTF-8 came from the document in its own encoding, and go back as they are;
 // xml.EscapeText would replace them.
 func (d *document) escape(s string) string {
+	s = html.EscapeString(s)
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r >= utf8.RuneSelf }) {
+		return s
+	}
 	var out strings.Builder
-	for s = html.EscapeString(s); s != ""; {
+	for s != "" {
 		r, size := utf8.DecodeRuneInString(s)
 		if r < ' ' || size > 1 && d.notUTF8 {
 			fmt.Fprintf(&out, "&#%d;", r)
