@@ -21,7 +21,7 @@ func main() {
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, c.CommandPath())
 	})
-	root.AddCommand(demoCommand(), serveCommand(), initCommand(), checkCommand(), storeCommand())
+	root.AddCommand(demoCommand(), serveCommand(), initCommand(), checkCommand(), rewriteCommand(), storeCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
