@@ -123,7 +123,9 @@ func (n *Node) servePlayers(config edge.Config) error {
 		return err
 	}
 	if n.Is(fleet.Tracker) {
-		config.Tracker = tracker.New(n.fleet, n.Node, n.topology.Paths(n.Name, func(fib.Link) bool { return true }))
+		if config.Tracker, err = tracker.New(n.fleet, n.Node, n.topology); err != nil {
+			return err
+		}
 	}
 	n.players, err = edge.Serve(edge.New(config), n.sockets.players, certificates)
 	return err

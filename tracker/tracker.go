@@ -1,113 +1,117 @@
-// Package tracker is the dTracker: it picks a viewer's edge, and points
-// manifests at it.
+// Package tracker is the dTracker: it picks a viewer's edges, points manifests at
+// them, and steers players between them.
+//
+// A viewer's address leads to an audience, which has the fleet's edges in the order
+// of their distance. Edges at one distance share the titles among them. What the
+// control plane says of each edge's condition is applied last, to each request.
 package tracker
 
 import (
-	"net/netip"
+	"cmp"
+	"maps"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/gaissmai/bart"
+	"github.com/zeebo/xxh3"
 
 	"github.com/vipeer-cdn/vipeer/fib"
-	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
-	"github.com/vipeer-cdn/vipeer/internal/rendezvous"
-	"github.com/vipeer-cdn/vipeer/tracker/manifest"
 )
 
 // A Tracker is safe for concurrent use.
 type Tracker struct {
-	fleet *fleet.Fleet
-	urls  map[string][2]string // By edge: for viewers over HTTP, and over HTTPS.
-	// Sets of edges. The edges of a set share its viewers by title, so that
-	// each title is kept once.
-	byClients bart.Table[*rendezvous.Set]
-	nearest   *rendezvous.Set
-	onlyEdge  bool
-	ownURL    string // As configured; "" if the viewer's Host says where we are.
+	fleet    *fleet.Fleet
+	self     *fleet.Node
+	topology fib.Topology
+
+	edges  []edge
+	byName map[string]int
+	sites  [][]int // The edges of each.
+
+	prefixes  bart.Table[match]
+	audiences []*audience // The first is that of viewers whom no prefix matches.
+
+	health atomic.Pointer[health]
 }
 
-// New returns the tracker on the node self, which has the given paths to others.
-func New(f *fleet.Fleet, self *fleet.Node, paths map[string]fib.Path) *Tracker {
-	edges := f.With(fleet.Edge)
-	t := &Tracker{fleet: f, onlyEdge: len(edges) == 1 && self.Is(fleet.Edge), ownURL: self.URL, urls: map[string][2]string{}}
-	var lowest float64
-	for _, edge := range edges {
-		t.urls[edge.Name] = [2]string{edge.PlayerURL(false), edge.PlayerURL(true)}
-		weight := float64(edge.Capacity())
-		for _, clients := range edge.Clients {
-			set, ok := t.byClients.Get(clients.Prefix)
-			if !ok {
-				set = new(rendezvous.Set)
-				t.byClients.Insert(clients.Prefix, set)
-			}
-			set.Add(edge.Name, weight)
-		}
-		way, reached := paths[edge.Name]
-		if !reached {
-			way.Cost = 1e300
-		}
-		if t.nearest == nil || way.Cost < lowest {
-			t.nearest, lowest = new(rendezvous.Set), way.Cost
-		}
-		if way.Cost == lowest {
-			t.nearest.Add(edge.Name, weight)
-		}
-	}
-	return t
+type edge struct {
+	*fleet.Node
+	urls    [2]string // For viewers over HTTP, and over HTTPS.
+	seed    uint64
+	site    int
+	storage float64
 }
 
-// EdgeFor returns the URL of the edge whose clients have the longest prefix of
-// the viewer's address, or else of the edge nearest to the tracker.
-func (t *Tracker) EdgeFor(viewer netip.Addr, name ccn.Name, secure bool) string {
-	edges, ok := t.byClients.Lookup(viewer.Unmap().WithZone(""))
-	if !ok {
-		edges = t.nearest
-	}
-	urls := t.urls[edges.Pick(name.Folder())]
+func (e *edge) url(secure bool) string {
 	if secure {
-		return urls[1]
+		return e.urls[1]
 	}
-	return urls[0]
+	return e.urls[0]
 }
 
-// Rewrites reports whether the tracker rewrites what has this name.
-func (t *Tracker) Rewrites(name ccn.Name) bool { return name.HasExtension(".mpd") }
-
-// A Request is a viewer's request for a manifest.
-type Request struct {
-	Viewer  netip.Addr
-	Site    string // The scheme and host by which the viewer reached the tracker.
-	Service *fleet.Service
-	Path    string // The service's path, as the viewer gave it.
-	Name    ccn.Name
+// New returns the tracker on the node self. It reads the fleet's geofeed.
+func New(f *fleet.Fleet, self *fleet.Node, topology fib.Topology) (*Tracker, error) {
+	geofeed, err := f.LoadGeofeed()
+	if err != nil {
+		return nil, err
+	}
+	t := &Tracker{fleet: f, self: self, topology: topology, byName: map[string]int{}}
+	sites := map[string]int{}
+	for i, n := range f.With(fleet.Edge) {
+		name := cmp.Or(strings.ToLower(n.Site), "\n"+n.Name) // An edge that names no site is one of its own.
+		site, known := sites[name]
+		if !known {
+			site = len(t.sites)
+			sites[name], t.sites = site, append(t.sites, nil)
+		}
+		t.sites[site], t.byName[n.Name] = append(t.sites[site], i), i
+		t.edges = append(t.edges, edge{n, [2]string{n.PlayerURL(false), n.PlayerURL(true)}, xxh3.HashString(n.Name), site, float64(n.Capacity())})
+	}
+	t.addAudiences(geofeed)
+	t.health.Store(t.healthOf(nil))
+	return t, nil
 }
 
-// Rewrite returns a manifest as the viewer should get it, and whether that can
-// differ between viewers.
-func (t *Tracker) Rewrite(r Request, text []byte) (rewritten []byte, personal bool, err error) {
-	_, rest := r.Name.Split()
-	site := r.Site
-	if t.ownURL != "" && !t.onlyEdge {
-		site = strings.TrimSuffix(t.ownURL, "/")
-	}
-	path := r.Service.EdgePath()
-	if t.onlyEdge {
-		path = r.Path
-	}
-	move := manifest.Move{
-		URL: string(r.Service.Origins[0]) + rest, Public: site + r.Path + rest, Edges: []manifest.Edge{{ID: "edge", URL: site}},
-		Path: func(url string) (string, bool) {
-			// Two services can share an origin, and only this one's rules may apply.
-			if rest, ok := r.Service.Below(url); ok {
-				return path + rest, true
-			}
-			return t.fleet.PublicPath(url)
-		},
-	}
-	if !t.onlyEdge {
-		move.Edges[0].URL = t.EdgeFor(r.Viewer, r.Name, strings.HasPrefix(r.Site, "https:"))
-	}
-	rewritten, err = manifest.Rewrite(text, move)
-	return rewritten, !t.onlyEdge || string(rewritten) != string(text), err
+// onlyEdge reports whether the tracker has nowhere to send viewers but to itself.
+func (t *Tracker) onlyEdge() bool { return len(t.edges) == 1 && t.edges[0].Name == t.self.Name }
+
+// A Condition is what is known of an edge. The zero Condition is healthy.
+type Condition struct {
+	Down, Drained bool
+	// Shed is the share of its viewers, from 0 to 1, that an overloaded edge wants
+	// sent elsewhere.
+	Shed float64
 }
+
+func (c Condition) usable() bool { return !c.Down && !c.Drained }
+
+// health is the conditions at one time. It never changes.
+type health struct {
+	given map[string]Condition
+	edges []Condition
+	// spare says that some edge could take more. Otherwise, moving viewers would only
+	// cost misses.
+	spare bool
+}
+
+// SetConditions replaces what is known of the edges. Those left out are healthy.
+// The caller keeps the map.
+func (t *Tracker) SetConditions(conditions map[string]Condition) {
+	if !maps.Equal(t.health.Load().given, conditions) {
+		t.health.Store(t.healthOf(conditions))
+	}
+}
+
+func (t *Tracker) healthOf(conditions map[string]Condition) *health {
+	h := &health{given: maps.Clone(conditions), edges: make([]Condition, len(t.edges))}
+	for i, e := range t.edges {
+		h.edges[i] = conditions[e.Name]
+	}
+	h.spare = slices.ContainsFunc(h.edges, func(c Condition) bool { return c.usable() && c.Shed <= 0 })
+	return h
+}
+
+// Retired reports whether the tracker is the only edge, and should be left.
+func (t *Tracker) Retired() bool { return t.onlyEdge() && !t.health.Load().edges[0].usable() }

@@ -34,17 +34,22 @@ func checkCommand() *cobra.Command {
 	asJSON := addJSONFlag(c)
 	c.RunE = func(c *cobra.Command, args []string) error {
 		f, err := loadFleet(args[0])
+		var geofeed *fleet.Geofeed
+		if err == nil {
+			geofeed, err = f.LoadGeofeed()
+		}
 		if faults, bad := errors.AsType[fleet.Faults](err); bad && *asJSON {
 			return errors.Join(err, printJSON(c.OutOrStdout(), map[string]any{"ok": false, "faults": faults}))
 		} else if err != nil {
 			return err
 		}
+		notes := append(node.Notes(f, f.Names()), geofeed.Notes(f)...)
 		if *asJSON {
-			return printJSON(c.OutOrStdout(), map[string]any{"ok": true, "notes": node.Notes(f, f.Names()), "fleet": f})
+			return printJSON(c.OutOrStdout(), map[string]any{"ok": true, "notes": notes, "fleet": f})
 		}
 		_, err = fmt.Fprintf(c.OutOrStdout(), "%s is valid: %s, %s, %s\n", args[0],
 			count(len(f.Services), "service"), count(len(f.Nodes), "node"), count(len(f.Links), "link"))
-		for _, note := range node.Notes(f, f.Names()) {
+		for _, note := range notes {
 			c.PrintErrln("note:", note)
 		}
 		return err

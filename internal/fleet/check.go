@@ -29,6 +29,7 @@ func (c *checker) check() {
 	if c.checkNodes(); len(c.faults) > 0 {
 		return
 	}
+	c.checkSteering()
 	c.checkAddresses()
 	if c.checkLinks() {
 		c.checkPaths()

@@ -10,13 +10,15 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/cmcd"
 )
 
+var unescapeDelimiters = strings.NewReplacer("%3F", "?", "%3f", "?", "%2F", "/", "%2f", "/")
+
 // logAccess writes a request's line. Queries are left out, as they may hold tokens.
 func (e *Edge) logAccess(x *Exchange) {
 	viewer, _ := e.viewer(x)
 	path, _, _ := strings.Cut(x.Target, "?")
 	attributes := append(make([]slog.Attr, 0, 20),
 		slog.String("id", fmt.Sprintf("%016x", x.id)), slog.String("viewer", viewer.String()), slog.String("protocol", x.Protocol),
-		slog.String("method", x.Method), slog.String("host", x.Host), slog.String("path", path), slog.Int("status", x.status),
+		slog.String("method", x.Method), slog.String("host", x.Host), slog.String("path", withoutCarried(path)), slog.Int("status", x.status),
 		slog.String("outcome", kindNames[x.outcome.kind]),
 		slog.Int64("bytes_cache", x.bytes[fromCache]), slog.Int64("bytes_peer", x.bytes[fromPeer]), slog.Int64("bytes_origin", x.bytes[fromOrigin]),
 		slog.Duration("header_ns", x.headerTime), slog.Duration("took_ns", time.Since(x.began)),
@@ -38,8 +40,9 @@ func (e *Edge) logAccess(x *Exchange) {
 	}
 	if x.cmcd != "" || x.hasCMCD {
 		data := cmcd.Parse(x.cmcd, x.Header)
-		if next, _, hasQuery := strings.Cut(strings.ReplaceAll(data["nor"], "%3F", "?"), "?"); hasQuery {
-			data["nor"] = next
+		if next, ok := data["nor"]; ok {
+			next, _, _ = strings.Cut(unescapeDelimiters.Replace(next), "?")
+			data["nor"] = withoutCarried(next)
 		}
 		attributes = append(attributes, slog.Any("cmcd", data))
 	}

@@ -79,7 +79,8 @@ type Config struct {
 type Edge struct {
 	Config
 	*memory
-	routes      []route
+	routes      routes
+	rewrites    *rewrites // They follow from the fleet file, so they go with it.
 	servesMedia bool
 	statusLine  string   // The start of our Cache-Status line.
 	altSvcLine  string   // For viewers over HTTPS.
@@ -113,7 +114,7 @@ func New(config Config) *Edge {
 func (e *Edge) With(config Config) *Edge {
 	e = &Edge{
 		Config: config, memory: e.memory, routes: routesOf(config.Fleet), servesMedia: config.Node.Is(fleet.Edge),
-		statusLine: statusLine(config.Node.Name), ownSites: trackerSites(config.Fleet),
+		statusLine: statusLine(config.Node.Name), ownSites: trackerSites(config.Fleet), rewrites: newRewrites(int(config.Node.RAM / 32)),
 	}
 	if u, err := url.Parse(config.Node.PlayerURL(true)); err == nil && config.Node.HTTPS != "" {
 		_, port, _ := net.SplitHostPort(string(config.Node.HTTPS))
@@ -135,13 +136,19 @@ type Exchange struct {
 	nameBuffer, probeBuffer, ownFields []byte
 	parts                              [httpcache.MaxRanges]httpcache.Range
 	stored                             contentstore.Chunk
+
+	targetBuffer, keyBuffer []byte
+	encodings               []byte // The last Accept-Encoding that was read,
+	gzipWelcome             bool   // and what it said.
 }
 
 // progress is what has been found out and done about one request.
 type progress struct {
 	route   *route
 	service *service
-	name    ccn.Name // Points into nameBuffer.
+	name    ccn.Name  // Points into nameBuffer.
+	carried string    // The prefix that was cut from the target; see carryPath.
+	shared  *ccn.Head // That of the object being sent, unless it is for this viewer alone.
 
 	query             httpcache.Query
 	site              string // The Origin field.
@@ -167,13 +174,17 @@ func (e *Edge) Serve(x *Exchange) {
 	x.progress = progress{id: rand.Uint64(), began: time.Now(), logged: e.Access != nil}
 	x.readFields()
 	switch {
+	case e.Tracker != nil && strings.HasPrefix(x.Target, tracker.SteeringPath):
+		e.steer(x)
 	case !e.resolveName(x):
 	case x.isPreflight() && (x.service.Allows(x.Method) || len(x.service.CORS) > 0):
 		e.preflight(x)
 	case !x.service.Allows(x.Method):
 		x.ownFields = append(append(append(x.ownFields[:0], "Allow: "...), strings.Join(x.service.Methods, ", ")...), "\r\n"...)
 		e.refuse(x, http.StatusMethodNotAllowed, "this service does not take that method", x.ownFields)
-	case e.Tracker != nil && x.reads() && e.Tracker.Rewrites(x.name):
+	case x.service.Fallback != "" && e.Tracker != nil && e.Tracker.Retired():
+		e.fallBack(x)
+	case e.rewritesFor(x):
 		e.serveManifest(x)
 	case !e.servesMedia:
 		e.redirect(x)

@@ -11,159 +11,258 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/net/http/httpguts"
-
+	"github.com/vipeer-cdn/vipeer/contentstore"
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
-	"github.com/vipeer-cdn/vipeer/internal/chunk"
 	"github.com/vipeer-cdn/vipeer/internal/httpcache"
 	"github.com/vipeer-cdn/vipeer/tracker"
 )
 
-// redirect sends the viewer to an edge, for what a mere tracker does not serve.
-func (e *Edge) redirect(x *Exchange) {
-	x.outcome.kind = redirected
-	// The redirect holds nothing to protect, and the edge's answer has its own CORS.
-	fields := ccn.Header("Cache-Control: private, no-cache\r\nAccess-Control-Allow-Origin: *\r\n")
-	viewer, secure := e.viewer(x)
-	to := e.Tracker.EdgeFor(viewer, x.name, secure) + x.service.EdgePath() + x.Target[len(x.route.path):]
-	x.Begin(http.StatusTemporaryRedirect, 0, dated(fields).With("Location", to), nil)
-	x.End()
+// rewritesFor reports whether this node rewrites what a request names. HLS has no
+// base URL, so the playlists that an edge serves can lead away from it.
+func (e *Edge) rewritesFor(x *Exchange) bool {
+	format := tracker.FormatOf(x.name)
+	return (format == tracker.HLS || format == tracker.DASH && e.Tracker != nil) && x.reads()
 }
 
-// serveManifest gets the whole manifest as any other object, and answers with
-// the rewritten one. Ranges and conditions refer to that.
-func (e *Edge) serveManifest(x *Exchange) {
-	got := &collector{}
-	whole := &Exchange{Request: x.Request, Responder: got, progress: x.progress}
-	whole.query, whole.logged, whole.Secure, whole.cmcd, whole.cmcdRequest = httpcache.Query{}, false, false, "", ""
-	whole.Method = http.MethodGet
-	whole.Header = x.Header.Filter(func(name string) bool {
-		return !ccn.SameName(name, "Range") && !ccn.SameName(name, "Accept-Encoding") && !strings.HasPrefix(strings.ToLower(name), "if-")
-	})
-	e.deliver(whole)
-	x.outcome, x.bytes, x.trail, x.failure = whole.outcome, whole.bytes, whole.trail, whole.failure
+// A shape is what decides a rewrite, besides the manifest and the request's path.
+type shape struct {
+	choice       tracker.Choice
+	secure, gzip bool
+}
 
-	head := &ccn.Head{Status: got.status, Header: got.fields + got.own.Without("Cache-Status")}
-	text := got.body.Bytes()
-	if got.err == nil && got.status == http.StatusOK {
-		text, got.err = e.rewrite(x, head, text)
+// serveManifest answers with the rewritten manifest. Ranges and conditions refer to that.
+func (e *Edge) serveManifest(x *Exchange) {
+	viewer, secure := e.viewer(x)
+	s := shape{secure: secure, gzip: x.query.Range == "" && x.acceptsGzip()}
+	if e.Tracker != nil {
+		if s.choice = e.Tracker.Choose(viewer, x.name); s.choice.None() {
+			e.fallBack(x)
+			return
+		}
+	}
+	if !e.serveKept(x, s) {
+		e.serveCollected(x, s)
+	}
+}
+
+// keyOf returns the key of a rewrite, which is valid until the next one is made.
+func (e *Edge) keyOf(x *Exchange, s shape, head *ccn.Head) []byte {
+	key := append(e.appendSite(s.choice.AppendKey(x.keyBuffer[:0]), x, s.secure), ' ')
+	key = append(append(append(append(key, x.carried...), x.route.path...), ' '), x.name...)
+	if s.gzip {
+		key = append(key, " gzip"...)
+	}
+	x.keyBuffer = append(append(key, '\n'), head.Variant...)
+	return x.keyBuffer
+}
+
+// serveKept answers if the store has the manifest and it has been rewritten in this
+// shape before. It allocates nothing.
+func (e *Edge) serveKept(x *Exchange, s shape) bool {
+	if x.authorized || len(x.Body) > 0 {
+		return false
+	}
+	object, vary := e.Store.Find(x.name, x.Header)
+	if object == nil || !object.Head.Fresh(x.began) || e.predatesChange(x, object.Head, x.began) || !object.Holds(0, ccn.ToEnd) {
+		return false
+	}
+	r := e.rewrites.get(e.keyOf(x, s, object.Head))
+	if !r.isOf(object.Head) {
+		return false
+	}
+	x.outcome = outcome{kind: hit}
+	var err error
+	if r.result == rewritten {
+		var cors ccn.Header
+		if cors, err = e.originsCORS(x, object.Head); err != nil || !x.countHit(object) {
+			return false
+		}
+		x.ownFields = appendDate(e.appendCORS(x.ownFields[:0], x, cors), x.began)
+		var sent int
+		sent, err = e.sendText(x, r.head, r.text, x.began)
+		e.count(x, fromCache, sent)
+	} else {
+		status, parts := x.query.Select(object.Head, x.parts[:0])
+		b := body{edge: e, x: x, head: object.Head, object: object, vary: vary}
+		if err = b.respond(status, parts, x.began); err != nil && !x.Started() {
+			return false
+		}
+	}
+	e.metrics.manifests[r.result].Inc()
+	e.conclude(x, err)
+	return true
+}
+
+// countHit lets the store know that an object is in demand, though it is not read.
+func (x *Exchange) countHit(object *contentstore.Object) bool {
+	for number := range ccn.Chunks(object.Head.Length) {
+		counted := object.Open(number, &x.stored)
+		if counted == nil {
+			return false
+		}
+		counted.Release()
+	}
+	return true
+}
+
+// serveCollected gets the whole manifest, and then answers.
+func (e *Edge) serveCollected(x *Exchange, s shape) {
+	got := e.collect(x)
+	head, text := &ccn.Head{Status: got.status, Header: got.fields}, got.body.Bytes()
+	x.ownFields = append(x.ownFields[:0], got.own.Without("Cache-Status", "Accept-Ranges")...)
+	r := &rewrite{result: unchanged}
+	if errors.Is(got.err, httpcache.ErrManifestSize) {
+		r.result = tooLarge
+	} else if got.status == http.StatusOK {
+		r = e.rewriteOnce(x, s, got)
+	}
+	if r.result == tooLarge || got.status == http.StatusOK {
+		e.metrics.manifests[r.result].Inc()
 	}
 	switch {
-	case errors.Is(got.err, httpcache.ErrManifestSize):
-		e.metrics.manifests.WithLabelValues("too-large").Inc()
-		e.refuse(x, http.StatusBadGateway, got.err.Error(), nil)
-	case got.err != nil:
-		e.conclude(x, ccn.AsReturn(got.err, ccn.Broken))
-	case whole.outcome.kind == failed:
+	case r.result == tooLarge && e.Tracker == nil:
+		e.deliver(x)
+		return
+	case r.result == tooLarge:
+		e.refuse(x, http.StatusBadGateway, httpcache.ErrManifestSize.Error(), nil)
+		return
+	case x.outcome.kind == failed:
 		x.Begin(got.status, int64(len(text)), got.fields+got.own, nil)
 		_, _ = x.Write(text)
 		x.End()
+		return
+	case r.result == rewritten:
+		head, text = r.head, r.text
+		x.ownFields = appendDate(append(x.ownFields[:0], got.own.Without("Cache-Status", "Accept-Ranges", "Age")...), time.Now())
 	default:
-		head.Length, head.Header = int64(len(text)), head.Header.Without("Accept-Ranges")
-		status, parts := x.query.Select(head, x.parts[:0])
-		b := body{edge: e, x: x, head: head, text: append([]byte{}, text...)}
-		e.conclude(x, b.respond(status, parts, time.Now()))
+		head.Length, head.Header = int64(len(text)), x.carryThrough(head.Header.Without("Accept-Ranges"))
 	}
+	_, err := e.sendText(x, head, text, time.Now())
+	e.conclude(x, err)
 }
 
-// rewrite returns the manifest for this viewer, and makes head describe it. One
-// that cannot be read is left as it is, so that playback survives.
-func (e *Edge) rewrite(x *Exchange, head *ccn.Head, original []byte) ([]byte, error) {
-	text, err := httpcache.Decode(original, head.Header.Get("Content-Encoding"))
-	if errors.Is(err, httpcache.ErrManifestSize) {
-		return nil, err
+// carryThrough makes a redirect within the service keep the viewer's tokens.
+func (x *Exchange) carryThrough(fields ccn.Header) ccn.Header {
+	if to := fields.Get("Location"); len(x.service.CarryQuery) > 0 && strings.HasPrefix(to, x.service.EdgePath()) && !strings.HasPrefix(to, "//") {
+		return fields.Without("Location").With("Location", x.carry()+to)
+	}
+	return fields
+}
+
+// sendText answers with a body that is at hand, and with the fields in x.ownFields.
+func (e *Edge) sendText(x *Exchange, head *ccn.Head, text []byte, now time.Time) (sent int, err error) {
+	if text == nil {
+		text = []byte{}
+	}
+	status, parts := x.query.Select(head, x.parts[:0])
+	b := body{edge: e, x: x, head: head, text: text}
+	if err = b.respond(status, parts, now); err == nil && x.Method != http.MethodHead {
+		for _, part := range parts {
+			sent += int(part.Length())
+		}
+	}
+	return sent, err
+}
+
+// appendDate says that it is now, as live players set their clocks by a manifest's Date.
+func appendDate(fields []byte, now time.Time) []byte {
+	return append(now.UTC().AppendFormat(append(fields, "Date: "...), http.TimeFormat), "\r\n"...)
+}
+
+// rewriteOnce rewrites a shared manifest once for all who want it in the same shape.
+func (e *Edge) rewriteOnce(x *Exchange, s shape, got *collector) *rewrite {
+	if got.shared == nil {
+		return e.rewrite(x, s, got).under(got.fields)
+	}
+	key, source := e.keyOf(x, s, got.shared), sha256.Sum256(got.body.Bytes())
+	made, _, _ := e.rewrites.making.Do(string(source[:])+string(key), func() (any, error) {
+		r := e.rewrites.get(key)
+		if r == nil || r.source != source {
+			r = e.rewrite(x, s, got)
+		} else if r.isOf(got.shared) {
+			return r, nil
+		}
+		r = r.under(got.fields)
+		r.source, r.version, r.born, r.purge = source, got.shared.Version, got.shared.Born, got.shared.Purge
+		if r.result != tooLarge {
+			e.rewrites.put(key, r)
+		}
+		return r, nil
+	})
+	return made.(*rewrite)
+}
+
+// rewrite makes the manifest for a viewer. One that cannot be read is left as it
+// is, so that playback survives.
+func (e *Edge) rewrite(x *Exchange, s shape, got *collector) *rewrite {
+	e.metrics.rewrites.Inc()
+	text, err := httpcache.Decode(got.body.Bytes(), got.fields.Get("Content-Encoding"))
+	request := tracker.Request{
+		Site: string(e.appendSite(nil, x, s.secure)), Service: x.service.Service, Path: x.route.path, Name: x.name, Carried: x.carried, Carry: x.carry(),
 	}
 	personal := false
-	if err == nil {
-		viewer, secure := e.viewer(x)
-		request := tracker.Request{Viewer: viewer, Site: e.Node.PlayerURL(secure), Service: x.service.Service, Path: x.route.path, Name: x.name}
-		if x.Host != "" && httpguts.ValidHostHeader(x.Host) {
-			request.Site = map[bool]string{false: "http://", true: "https://"}[secure] + x.Host
-		}
-		text, personal, err = e.Tracker.Rewrite(request, text)
+	switch {
+	case errors.Is(err, httpcache.ErrManifestSize):
+		return &rewrite{result: tooLarge}
+	case err != nil:
+	case e.Tracker != nil:
+		text, personal, err = e.Tracker.Rewrite(request, s.choice, text)
+	default:
+		text, personal, err = tracker.RewriteInPlace(e.Fleet, e.Node, request, text)
 	}
 	switch {
 	case err != nil:
-		e.metrics.manifests.WithLabelValues("unreadable").Inc()
-		e.warn(x, "a manifest was passed on unchanged", "error", err)
-		return original, nil
-	case !personal && !head.Header.Has("Content-Encoding"):
-		e.metrics.manifests.WithLabelValues("unchanged").Inc()
-		return original, nil
+		e.warn(x, "a manifest was passed on unchanged", "error", withoutCarried(err.Error()))
+		return &rewrite{result: unreadable}
+	case !personal && !got.fields.Has("Content-Encoding"):
+		return &rewrite{result: unchanged}
 	}
-	e.metrics.manifests.WithLabelValues("rewritten").Inc()
-	control := "private, no-cache"
-	if strings.Contains(strings.ToLower(head.Header.Get("Cache-Control")), "no-store") {
-		control = "private, no-store"
+	r := &rewrite{result: rewritten, text: text}
+	const worthCompressing = 1 << 10
+	if len(text) >= worthCompressing {
+		if r.own = r.own.With("Vary", "Accept-Encoding"); s.gzip {
+			r.text, r.own = compress(text), r.own.With("Content-Encoding", "gzip")
+		}
 	}
-	// Live players set their clocks by Date, so it is now, and there is no Age.
-	head.Header = dated(head.Header.Without(
-		"Age", "Cache-Control", "CDN-Cache-Control", "Surrogate-Control", "Date", "Expires", "ETag", "Last-Modified",
-		"Content-Encoding", "Content-Digest", "Content-MD5", "Digest", "Repr-Digest",
-	)).With("Cache-Control", control)
-	text = compress(x, head, text)
-	head.Header = head.Header.With("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(text)))
-	return text, nil
+	r.own = r.own.With("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(r.text)))
+	return r
 }
 
-// compress applies gzip to a rewritten manifest, if the viewer asks for that.
-func compress(x *Exchange, head *ccn.Head, text []byte) []byte {
-	const least = 1 << 10
-	if len(text) < least {
-		return text
+// under returns a copy of a rewrite, with a head that follows the origin's fields.
+func (r rewrite) under(origins ccn.Header) *rewrite {
+	if r.result != rewritten {
+		return &r
 	}
-	if head.Header = head.Header.With("Vary", "Accept-Encoding"); x.query.Range != "" || !httpcache.AcceptsGzip(x.Header.Get("Accept-Encoding")) {
-		return text
+	control := "private, no-cache"
+	if strings.Contains(strings.ToLower(origins.Get("Cache-Control")), "no-store") {
+		control = "private, no-store"
 	}
+	r.head = &ccn.Head{Status: http.StatusOK, Length: int64(len(r.text)), Header: origins.Without(
+		"Accept-Ranges", "Age", "Cache-Control", "CDN-Cache-Control", "Surrogate-Control", "Date", "Expires", "ETag", "Last-Modified",
+		"Content-Encoding", "Content-Digest", "Content-MD5", "Digest", "Repr-Digest",
+	).With("Cache-Control", control) + r.own}
+	return &r
+}
+
+// acceptsGzip reads Accept-Encoding only when it differs from the last request's.
+func (x *Exchange) acceptsGzip() bool {
+	if field := x.Header.Get("Accept-Encoding"); field != string(x.encodings) {
+		x.encodings, x.gzipWelcome = append(x.encodings[:0], field...), httpcache.AcceptsGzip(field)
+	}
+	return x.gzipWelcome
+}
+
+func compress(text []byte) []byte {
 	var packed bytes.Buffer
 	w := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(w)
 	w.Reset(&packed)
 	_, _ = w.Write(text)
 	_ = w.Close()
-	head.Header = head.Header.With("Content-Encoding", "gzip")
-	return packed.Bytes()
+	return bytes.Clone(packed.Bytes())
 }
 
 var compressors = sync.Pool{New: func() any {
 	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed)
 	return w
 }}
-
-// A collector is a Responder that keeps the response.
-type collector struct {
-	status      int
-	fields, own ccn.Header
-	body        bytes.Buffer
-	err         error
-}
-
-func (c *collector) Begin(status int, length int64, fields ccn.Header, own []byte) {
-	c.status, c.fields, c.own = status, fields, ccn.Header(own)
-	c.body.Reset()
-	if length > httpcache.MaxManifestSize {
-		c.err = httpcache.ErrManifestSize
-	}
-}
-
-// Started is false as long as starting over can help.
-func (c *collector) Started() bool { return c.err != nil }
-
-func (c *collector) Flush() error { return c.err }
-
-func (c *collector) Write(p []byte) (int, error) {
-	if c.body.Len()+len(p) > httpcache.MaxManifestSize {
-		c.err = httpcache.ErrManifestSize
-	}
-	if c.err != nil {
-		return 0, c.err
-	}
-	return c.body.Write(p)
-}
-
-func (c *collector) Send(src chunk.Source, offset, n int) (int, error) {
-	return sendByCopy(c, src, offset, n)
-}
-
-func (c *collector) End()   {}
-func (c *collector) Abort() {}

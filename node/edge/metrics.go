@@ -7,15 +7,18 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 )
 
 // The counters are looked up once, so that a hit only adds to them.
 type metrics struct {
-	requests              [kinds]prometheus.Counter
-	bytes                 [sources]prometheus.Counter
-	manifests, readAheads *prometheus.CounterVec
+	requests   [kinds]prometheus.Counter
+	bytes      [sources]prometheus.Counter
+	manifests  [results]prometheus.Counter
+	rewrites   prometheus.Counter
+	readAheads *prometheus.CounterVec
 }
 
 func newMetrics(r prometheus.Registerer) (m metrics) {
@@ -30,9 +33,27 @@ func newMetrics(r prometheus.Registerer) (m metrics) {
 	for i, name := range sourceNames {
 		m.bytes[i] = bytes.WithLabelValues(name)
 	}
-	m.manifests = counters("vipeer_manifests_total", "Manifests that the tracker handled, by result.", "result")
+	manifests := counters("vipeer_manifests_total", "Manifests that were served, by result.", "result")
+	for i, name := range resultNames {
+		m.manifests[i] = manifests.WithLabelValues(name)
+	}
+	m.rewrites = promauto.With(r).NewCounter(prometheus.CounterOpts{Name: "vipeer_manifest_rewrites_total", Help: "Manifests that had to be parsed to be served."})
 	m.readAheads = counters("vipeer_read_aheads_total", "Players' hints at their next segment, by result.", "result")
 	return m
+}
+
+// Served returns the requests answered and the body bytes sent since the start.
+func (e *Edge) Served() (requests, bytes int64) {
+	return total(e.metrics.requests[:]), total(e.metrics.bytes[:])
+}
+
+func total(counters []prometheus.Counter) (sum int64) {
+	for _, counter := range counters {
+		var m dto.Metric
+		_ = counter.Write(&m)
+		sum += int64(m.GetCounter().GetValue())
+	}
+	return sum
 }
 
 // complaints keeps an outage from flooding the log: one line a second, with a

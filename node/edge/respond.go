@@ -15,13 +15,13 @@ import (
 func (b *body) respond(status int, parts []httpcache.Range, now time.Time) error {
 	defer b.close()
 	x, head := b.x, b.head
-	own := x.ownFields[:0]
-	if b.text == nil { // A text of our own has its CORS fields in its header.
+	own := x.ownFields
+	if b.text == nil { // Whoever makes a text of our own has begun its fields.
 		cors, err := b.edge.originsCORS(x, head)
 		if err != nil {
 			return err
 		}
-		own = b.edge.appendCORS(own, x, cors)
+		own, x.shared = b.edge.appendCORS(own[:0], x, cors), head
 	}
 	own = b.edge.appendStatus(own, x, head, now)
 	if head.Status == http.StatusOK {

@@ -2,11 +2,13 @@ package edge
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
 	"golang.org/x/time/rate"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
@@ -29,8 +31,10 @@ type route struct {
 	*service
 }
 
-// routesOf returns the routes in the order in which they are tried.
-func routesOf(f *fleet.Fleet) []route {
+// routes are in the order in which they are tried.
+type routes []route
+
+func routesOf(f *fleet.Fleet) routes {
 	var kept, byHost, anywhere []route
 	for i := range f.Services {
 		s := &service{Service: &f.Services[i], prefix: ccn.ServicePrefix(f.Services[i].Name), extra: f.Services[i].Headers}
@@ -53,9 +57,9 @@ func routesOf(f *fleet.Fleet) []route {
 	return slices.Concat(kept, byHost, anywhere)
 }
 
-func (e *Edge) routeFor(host, path string) *route {
-	for i := range e.routes {
-		if r := &e.routes[i]; strings.HasPrefix(path, r.path) && (r.host == "" || strings.EqualFold(r.host, hostName(host))) {
+func (rs routes) find(host, path string) *route {
+	for i := range rs {
+		if r := &rs[i]; strings.HasPrefix(path, r.path) && (r.host == "" || strings.EqualFold(r.host, hostName(host))) {
 			return r
 		}
 	}
@@ -67,31 +71,59 @@ func hostName(host string) string {
 	return strings.TrimSuffix(name, ".")
 }
 
+var (
+	errNoService = errors.New("no service has this host and path")
+	errCarried   = errors.New("the path starts with " + carryPath + " but is not as a manifest gave it")
+)
+
 // resolveName finds the service and the object's name, or refuses the request.
 func (e *Edge) resolveName(x *Exchange) bool {
-	if _, rest, absolute := strings.Cut(x.Target, "://"); !strings.HasPrefix(x.Target, "/") && absolute {
+	switch err := e.routes.resolve(x); {
+	case err == nil:
+		return true
+	case errors.Is(err, errNoService):
+		e.refuse(x, http.StatusNotFound, err.Error(), nil)
+	case errors.Is(err, ccn.ErrNameTooLong):
+		e.refuse(x, http.StatusRequestURITooLong, err.Error(), nil)
+	default:
+		e.refuse(x, http.StatusBadRequest, err.Error(), nil)
+	}
+	return false
+}
+
+// NameOf returns the name of what a player would get by a URL, or by a path on a host.
+func NameOf(f *fleet.Fleet, host, target string) (ccn.Name, *fleet.Service, error) {
+	x := &Exchange{Request: Request{Host: host, Target: target}}
+	if err := routesOf(f).resolve(x); err != nil {
+		return "", nil, err
+	}
+	return x.name, x.service.Service, nil
+}
+
+// resolve sets a request's route and name, and leaves its target in the usual form.
+func (rs routes) resolve(x *Exchange) (err error) {
+	if !strings.HasPrefix(x.Target, "/") {
 		// The host of an absolute target means no more than Host does.
+		_, rest, _ := strings.Cut(x.Target, "://")
 		if slash := strings.IndexAny(rest, "/?"); slash >= 0 && rest[slash] == '/' {
 			x.Host, x.Target = rest[:slash], rest[slash:]
 		}
 	}
+	x.carried, x.Target = cutCarried(x.Target)
 	path, _, _ := strings.Cut(x.Target, "?")
-	if x.route = e.routeFor(x.Host, path); x.route == nil {
-		e.refuse(x, http.StatusNotFound, "no service has this host and path", nil)
-		return false
+	if x.route = rs.find(x.Host, path); x.route == nil {
+		return errNoService
 	}
-	x.service = x.route.service
+	if x.service = x.route.service; x.carried != "" {
+		var restored string
+		if restored, x.targetBuffer, err = x.service.restore(x.targetBuffer, x.carried, x.Target); err != nil {
+			return errCarried
+		}
+		x.Target = restored
+	}
 	x.nameBuffer, x.cmcd = x.route.appendName(x.nameBuffer[:0], x.Target)
 	x.name = ccn.Name(view(x.nameBuffer))
-	switch err := x.name.Check(); {
-	case len(x.name) > ccn.MaxNameSize:
-		e.refuse(x, http.StatusRequestURITooLong, err.Error(), nil)
-	case err != nil:
-		e.refuse(x, http.StatusBadRequest, err.Error(), nil)
-	default:
-		return true
-	}
-	return false
+	return x.name.Check()
 }
 
 // appendName appends the name for a target on this route, and returns the value
@@ -115,15 +147,13 @@ func (r *route) appendName(name []byte, target string) (_ []byte, cmcd string) {
 // related returns the name that a reference leads to from the request, if it
 // stays on this host and in this service.
 func (e *Edge) related(x *Exchange, reference string) (ccn.Name, bool) {
-	target := manifest.Resolve("http://"+x.Host+x.Target, reference)
+	target := manifest.Resolve("http://"+x.Host+x.carried+x.Target, reference)
 	rest, onHost := strings.CutPrefix(strings.TrimPrefix(strings.TrimPrefix(target, "http://"), "https://"), x.Host+"/")
-	path, _, _ := strings.Cut("/"+rest, "?")
-	r := e.routeFor(x.Host, path)
-	if !onHost || r == nil || r.service != x.service {
+	other := &Exchange{Request: Request{Host: x.Host, Target: "/" + rest}}
+	if !onHost || e.routes.resolve(other) != nil || other.service != x.service {
 		return "", false
 	}
-	name, _ := r.appendName(nil, "/"+rest)
-	return ccn.Name(name), ccn.Name(name).Check() == nil
+	return other.name, true
 }
 
 // viewer returns who asks, and whether over HTTPS. Forwarding fields count only as
@@ -135,19 +165,40 @@ func (e *Edge) viewer(x *Exchange) (address netip.Addr, secure bool) {
 	if address, secure = x.Peer, x.Secure; !trusted(address) {
 		return address, secure
 	}
-	if schemes := httpcache.List(x.Header.Get("X-Forwarded-Proto")); len(schemes) > 0 {
-		secure = strings.EqualFold(schemes[len(schemes)-1], "https")
+	if _, scheme := cutLast(x.Header.Get("X-Forwarded-Proto")); scheme != "" {
+		secure = strings.EqualFold(scheme, "https")
 	}
-	for _, hop := range slices.Backward(strings.Split(x.Header.Get("X-Forwarded-For"), ",")) {
-		hop = strings.TrimSpace(hop)
-		earlier, err := netip.ParseAddr(strings.Trim(hop, "[]"))
-		if withPort, portErr := netip.ParseAddrPort(hop); portErr == nil {
-			earlier, err = withPort.Addr(), nil
+	for hops := x.Header.Get("X-Forwarded-For"); hops != "" && trusted(address); {
+		var hop string
+		hops, hop = cutLast(hops)
+		if colon := strings.LastIndexByte(hop, ':'); strings.Contains(hop, "]:") || colon >= 0 && colon == strings.IndexByte(hop, ':') {
+			hop = hop[:colon] // It has a port.
 		}
-		if err != nil || !trusted(address) {
+		earlier, err := netip.ParseAddr(strings.Trim(hop, "[]"))
+		if err != nil {
 			break
 		}
 		address = earlier.Unmap()
 	}
 	return address, secure
+}
+
+// cutLast takes the last item off a list.
+func cutLast(list string) (rest, item string) {
+	comma := strings.LastIndexByte(list, ',')
+	return list[:max(comma, 0)], strings.TrimSpace(list[comma+1:])
+}
+
+// appendSite appends the scheme and host by which the viewer reached this node. Its
+// url says more where that has the same host: a proxy may add TLS, or a path.
+func (e *Edge) appendSite(site []byte, x *Exchange, secure bool) []byte {
+	_, own, _ := strings.Cut(e.Node.URL, "://")
+	ownHost, _, _ := strings.Cut(own, "/")
+	switch {
+	case x.Host == "" || !httpguts.ValidHostHeader(x.Host) || strings.EqualFold(x.Host, ownHost) && (!secure || strings.HasPrefix(e.Node.URL, "https:")):
+		return append(site, e.Node.PlayerURL(secure)...)
+	case secure:
+		return append(append(site, "https://"...), x.Host...)
+	}
+	return append(append(site, "http://"...), x.Host...)
 }

@@ -18,12 +18,13 @@ const (
 	miss
 	passed
 	redirected
+	steered
 	refused
 	failed
 	kinds
 )
 
-var kindNames = [kinds]string{"hit", "miss", "pass", "redirect", "refused", "failed"}
+var kindNames = [kinds]string{"hit", "miss", "pass", "redirect", "steering", "refused", "failed"}
 
 // A source is where bytes came from. Sources are metric labels.
 type source uint8

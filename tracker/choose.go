@@ -1,0 +1,155 @@
+package tracker
+
+import (
+	"encoding/binary"
+	"math"
+	"net/netip"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/internal/rendezvous"
+)
+
+// mostListed is how many edges a manifest names.
+const mostListed = 3
+
+// A Choice is the edges for one viewer and title, the best first.
+type Choice struct {
+	edges [mostListed]int
+	count int
+}
+
+// None reports whether no edge is left.
+func (c Choice) None() bool { return c.count == 0 }
+
+// AppendKey appends bytes that tell this choice from the tracker's others.
+func (c Choice) AppendKey(key []byte) []byte {
+	key = append(key, byte(c.count))
+	for _, i := range c.edges[:c.count] {
+		key = binary.BigEndian.AppendUint16(key, uint16(i))
+	}
+	return key
+}
+
+func (c *Choice) has(edge int) bool { return slices.Contains(c.edges[:c.count], edge) }
+
+// Choose returns the edges for a viewer of what has a name. It allocates nothing.
+func (t *Tracker) Choose(viewer netip.Addr, name ccn.Name) Choice {
+	if t.onlyEdge() {
+		return Choice{count: 1}
+	}
+	r := t.rankingFor(viewer, titleOf(name))
+	return r.choose()
+}
+
+// URL returns where the best edge of a choice is.
+func (t *Tracker) URL(c Choice, secure bool) string { return t.edges[c.edges[0]].url(secure) }
+
+// titleOf hashes as a rendezvous.Set hashes its keys.
+func titleOf(name ccn.Name) uint64 { return xxh3.HashString(name.Folder()) }
+
+// A ranking is the edges as one viewer of one title should prefer them.
+type ranking struct {
+	*Tracker
+	order         []rank
+	conditions    *health
+	viewer, title uint64
+}
+
+func (t *Tracker) rankingFor(viewer netip.Addr, title uint64) ranking {
+	viewer = plain(viewer)
+	found, _ := t.prefixes.Lookup(viewer)
+	address := viewer.As16()
+	identity := binary.BigEndian.Uint64(address[:8]) // The rest of an IPv6 address changes from day to day.
+	if viewer.Is4() {
+		identity = binary.BigEndian.Uint64(address[8:])
+	}
+	return ranking{t, t.audiences[found.audience].order(), t.health.Load(), rendezvous.Mix(identity), title}
+}
+
+func plain(address netip.Addr) netip.Addr { return address.Unmap().WithZone("") }
+
+// A standing is how willing an edge is to take a viewer.
+type standing uint8
+
+const (
+	willing standing = iota
+	shedding
+	drained
+	down
+)
+
+func (r *ranking) standing(edge int) standing {
+	switch c := &r.conditions.edges[edge]; {
+	case c.Down:
+		return down
+	case c.Drained:
+		return drained
+	case c.Shed > 0 && r.conditions.spare && fraction(r.viewer^r.edges[edge].seed) < c.Shed:
+		return shedding
+	}
+	return willing
+}
+
+// fraction spreads its arguments evenly between 0 and 1, and is neither.
+func fraction(x uint64) float64 { return (float64(rendezvous.Mix(x)>>12) + 0.5) / (1 << 52) }
+
+func (r *ranking) choose() (c Choice) {
+	for c.count < mostListed {
+		next, found := 0, false
+		if home := r.edges[c.edges[0]].site; c.count == mostListed-1 && r.edges[c.edges[1]].site == home {
+			// What takes down one edge may take down its site.
+			next, found = r.best(shedding, func(i int) bool { return r.edges[i].site != home })
+		}
+		if !found {
+			if next, found = r.best(shedding, func(i int) bool { return !c.has(i) }); !found {
+				break
+			}
+		}
+		c.edges[c.count], c.count = next, c.count+1
+	}
+	return c
+}
+
+// best returns the first of the wanted edges, if any stands no lower than worst.
+func (r *ranking) best(worst standing, wanted func(edge int) bool) (edge int, found bool) {
+	for s := willing; s <= worst; s++ {
+		// Within a tier, this picks as a rendezvous.Set of the candidates would.
+		highest := 0.0
+		for _, at := range r.order {
+			if i := at.edge(); r.standing(i) == s && wanted(i) {
+				e := &r.edges[i]
+				weight, u := e.storage, fraction(r.title^e.seed)
+				if at&byBandwidth != 0 {
+					weight = float64(e.Bandwidth)
+				}
+				if weight > highest*(1-u) { // Otherwise it loses, as -ln(u) >= 1-u.
+					if score := weight / -math.Log(u); score > highest {
+						edge, found, highest = i, true, score
+					}
+				}
+			}
+			if found && at&endsTier != 0 {
+				return edge, true
+			}
+		}
+	}
+	return 0, false
+}
+
+// sorted appends the wanted edges in their order, those in a bad state last.
+func (r *ranking) sorted(edges []int, wanted func(edge int) bool) []int {
+	taken := make([]bool, len(r.edges))
+	for _, i := range edges {
+		taken[i] = true
+	}
+	for {
+		next, found := r.best(down, func(i int) bool { return !taken[i] && wanted(i) })
+		if !found {
+			return edges
+		}
+		edges, taken[next] = append(edges, next), true
+	}
+}
