@@ -94,7 +94,7 @@ func (r *ranking) standing(edge int) standing {
 }
 
 // fraction spreads its arguments evenly between 0 and 1, and is neither.
-func fraction(x uint64) float64 { return (float64(rendezvous.Mix(x)>>12) + 0.5) / (1 << 52) }
+func fraction(x uint64) float64 { return (float64(int64(rendezvous.Mix(x)>>12)) + 0.5) / (1 << 52) }
 
 func (r *ranking) choose() (c Choice) {
 	for c.count < mostListed {
@@ -119,16 +119,15 @@ func (r *ranking) best(worst standing, wanted func(edge int) bool) (edge int, fo
 		// Within a tier, this picks as a rendezvous.Set of the candidates would.
 		highest := 0.0
 		for _, at := range r.order {
-			if i := at.edge(); r.standing(i) == s && wanted(i) {
-				e := &r.edges[i]
-				weight, u := e.storage, fraction(r.title^e.seed)
-				if at&byBandwidth != 0 {
-					weight = float64(e.Bandwidth)
-				}
-				if weight > highest*(1-u) { // Otherwise it loses, as -ln(u) >= 1-u.
-					if score := weight / -math.Log(u); score > highest {
-						edge, found, highest = i, true, score
-					}
+			i := at.edge()
+			weight, u := r.edges[i].storage, fraction(r.title^r.edges[i].seed)
+			if at&byBandwidth != 0 {
+				weight = float64(r.edges[i].Bandwidth)
+			}
+			// As -ln(u) >= 1-u, most edges lose at the first test.
+			if weight > highest*(1-u) && r.standing(i) == s && wanted(i) {
+				if score := weight / -math.Log(u); score > highest {
+					edge, found, highest = i, true, score
 				}
 			}
 			if found && at&endsTier != 0 {

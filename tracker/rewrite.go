@@ -25,7 +25,7 @@ type Request struct {
 func (r Request) move(f *fleet.Fleet, site, path string) manifest.Move {
 	_, rest := r.Name.Split()
 	return manifest.Move{
-		URL: string(r.Service.Origins[0]) + rest, Public: site + r.Carried + r.Path + rest,
+		URL: string(r.Service.Origins[0]) + rest, Public: site + r.Carried + r.Path + rest, Tracker: site,
 		Path: func(url string) (string, bool) {
 			// Two services can share an origin, and only this one's rules may apply.
 			// Nor may its tokens go to another's origin.

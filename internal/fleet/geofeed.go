@@ -177,8 +177,10 @@ func (r *geofeedReader) read(line int, fields []string) {
 	if empty {
 		return
 	}
-	if first := indexOfAddress(r.columns, fields); first >= 0 {
-		r.columns = []int{first, first + 1, first + 2, first + 3}
+	if r.columns == nil {
+		if first := slices.IndexFunc(fields, addressLike.MatchString); first >= 0 {
+			r.columns = []int{first, first + 1, first + 2, first + 3}
+		}
 	}
 	var prefix Prefix
 	err := prefix.UnmarshalText([]byte(r.column(fields, 0)))
@@ -189,14 +191,6 @@ func (r *geofeedReader) read(line int, fields []string) {
 	case len(r.Rows) > 0 || addressLike.MatchString(r.column(fields, 0)) || countryCode.MatchString(fold(r.column(fields, 1))):
 		r.faultAt(line, "%.60q is no address prefix; write rows as in %s, and start other lines with #", r.column(fields, 0), exampleRow)
 	}
-}
-
-// indexOfAddress finds the prefix in the first row of a file that has no header.
-func indexOfAddress(columns []int, fields []string) int {
-	if columns != nil {
-		return -1
-	}
-	return slices.IndexFunc(fields, addressLike.MatchString)
 }
 
 func (r *geofeedReader) column(fields []string, which int) string {
@@ -210,7 +204,7 @@ func (r *geofeedReader) column(fields []string, which int) string {
 }
 
 // readHeader reports whether the fields name the columns. A column whose name is
-// not known is taken to be where the RFC has it, unless another is there.
+// not known is taken to be where the RFC has it, unless a known one is there.
 func (r *geofeedReader) readHeader(fields []string) bool {
 	columns := make([]int, len(columnNames))
 	for i, name := range columnNames {
@@ -220,7 +214,7 @@ func (r *geofeedReader) readHeader(fields []string) bool {
 		return false
 	}
 	for i, at := range columns {
-		if usual := columns[0] + i; at < 0 && !slices.Contains(columns, usual) && slices.Max(columns[1:]) > usual {
+		if usual := columns[0] + i; at < 0 && !slices.Contains(columns, usual) {
 			columns[i] = usual
 		}
 	}
