@@ -179,7 +179,9 @@ func (r *geofeedReader) read(line int, fields []string) {
 	}
 	if r.columns == nil {
 		if first := slices.IndexFunc(fields, addressLike.MatchString); first >= 0 {
-			r.columns = []int{first, first + 1, first + 2, first + 3}
+			if r.columns = []int{first, first + 1, first + 2, first + 3}; strings.Join(fields[:first], "") != "" {
+				r.faultAt(line, "the prefix is not in the first column; move it there, or add a header that names the columns prefix, country, region and city")
+			}
 		}
 	}
 	var prefix Prefix

@@ -54,6 +54,7 @@ func TestABadGeofeedIsRefusedWithItsLineAndAFix(t *testing.T) {
 		"192.0.2.0/33,FR\n" + cleanGeofeed:         `g.csv:1: "192.0.2.0/33" is no address prefix; write`,
 		"lyon,FR\n" + cleanGeofeed:                 `g.csv:1: "lyon" is no address prefix`,
 		cleanGeofeed + "\nTotal,3":                 `g.csv:5: "Total" is no address prefix`,
+		"Lyon,FR,192.0.2.0/24":                     "g.csv:1: the prefix is not in the first column",
 		"192.0.2.0/24,France":                      `g.csv:1: "france" is no country code`,
 		"192.0.2.0/24,FR,Lyon":                     `g.csv:1: "Lyon" is no ISO 3166-2 region`,
 		"192.0.2.0/24,FR,,Orl\xe9ans":              "is not in UTF-8; save",
