@@ -22,11 +22,15 @@ func awaitReady(ctx context.Context, p *process, admin string) error {
 
 // receivedBytes returns what has reached a node over all its links.
 func receivedBytes(ctx context.Context, admin string) (float64, error) {
+	return counter(ctx, admin, receivedCounter)
+}
+
+func counter(ctx context.Context, admin, name string) (float64, error) {
 	metrics, err := askAdmin(ctx, admin, "/metrics")
 	if err != nil {
 		return 0, err
 	}
-	return sumCounter(metrics, receivedCounter)
+	return sumCounter(metrics, name)
 }
 
 func askAdmin(ctx context.Context, admin, path string) (string, error) {

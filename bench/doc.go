@@ -41,6 +41,16 @@
 // a time on each connection, and p99 comes from its log of requests. It cannot
 // choose at random: every connection goes through the objects in one order.
 //
+// # Manifests
+//
+// A node that is tracker, edge and PoP has a geofeed of 100,000 prefixes, half of
+// them IPv6, which leads to eight more edges at four sites. wrk asks it for 200
+// titles, as viewers from all the prefixes by X-Forwarded-For. The manifests are
+// about 10 KiB as rewritten, for three edges and with steering, and not compressed.
+// "vipeer-plain" serves segments of the same size to the same requests. For
+// "vipeer-anew" each viewer also has its own Host, which goes into the steering
+// URL, so that hardly any rewrite can be used twice; the table says how many were.
+//
 // # Misses
 //
 // 64 connections ask for new 1 MiB objects, up to a fixed number of bytes. CPU

@@ -93,7 +93,11 @@ func (h hitCase) measure(ctx context.Context, r *rig, s cacheServer) (figures, e
 	if err != nil {
 		return nil, err
 	}
+	return h.meter(ctx, r, server, c, paths)
+}
 
+// meter puts the load on a warm server.
+func (h hitCase) meter(ctx context.Context, r *rig, server *process, c client, paths []string) (figures, error) {
 	m, err := startMeter(server)
 	if err != nil {
 		return nil, err
@@ -111,7 +115,7 @@ func (h hitCase) measure(ctx context.Context, r *rig, s cacheServer) (figures, e
 		return nil, err
 	}
 
-	f := load.figures(h.size, cpu)
+	f := load.figures(c.size, cpu)
 	f[hitsPerCPU.key] = float64(load.requests) / cpu.Seconds()
 	f[cpuPerHit.key] = 1e6 / f[hitsPerCPU.key]
 	f[coreUse.key] = 100 * cpu.Seconds() / load.elapsed.Seconds()

@@ -23,7 +23,7 @@ type options struct {
 
 func parseOptions(args []string) (options, error) {
 	o := options{
-		suites:     list{"hits", "https", "misses", "links", "crowd", "live"},
+		suites:     list{"hits", "https", "manifests", "misses", "links", "crowd", "live"},
 		servers:    list{"vipeer", "nginx", "varnish", "trafficserver", "bare"},
 		sizes:      list{"4KiB", "64KiB", "1MiB", saturated},
 		transports: list{"quic", "tls"},
@@ -36,7 +36,7 @@ func parseOptions(args []string) (options, error) {
 	flags.Var(&o.sizes, "sizes", "hits: `list` of object sizes under wrk; saturated is 1MiB under the fast client")
 	flags.Var(&o.transports, "transports", "links and live: `list` of transports")
 	flags.IntVar(&o.rounds, "rounds", 3, "how many times each server runs each case")
-	flags.DurationVar(&o.duration, "duration", 4*time.Second, "hits, https, links and live: length of a run, in whole seconds")
+	flags.DurationVar(&o.duration, "duration", 4*time.Second, "hits, https, manifests, links and live: length of a run, in whole seconds")
 	flags.Var(&o.missBytes, "miss-bytes", "misses: `size` fetched in a run")
 	flags.Var(&o.missCache, "miss-cache", "misses: `size` of the cache; one smaller than -miss-bytes starts full and must evict")
 	flags.StringVar(&o.vipeer, "vipeer", "", "`path` of the vipeer binary (default: build it)")

@@ -12,12 +12,13 @@ import (
 // plan returns the contests that the options pick, with only the chosen servers.
 func plan(o options) ([]contest, error) {
 	suites := map[string]func(options) ([]contest, error){
-		"hits":   hitContests,
-		"https":  httpsContests,
-		"misses": missContests,
-		"links":  linkContests,
-		"crowd":  crowdContests,
-		"live":   liveContests,
+		"hits":      hitContests,
+		"https":     httpsContests,
+		"manifests": manifestContests,
+		"misses":    missContests,
+		"links":     linkContests,
+		"crowd":     crowdContests,
+		"live":      liveContests,
 	}
 	if err := checkServerNames(o.servers); err != nil {
 		return nil, err
@@ -26,7 +27,7 @@ func plan(o options) ([]contest, error) {
 	for _, name := range o.suites {
 		suite, ok := suites[name]
 		if !ok {
-			return nil, fmt.Errorf("-suites: no suite %q; use hits, https, misses, links, crowd or live", name)
+			return nil, fmt.Errorf("-suites: no suite %q; use hits, https, manifests, misses, links, crowd or live", name)
 		}
 		contests, err := suite(o)
 		if err != nil {

@@ -21,8 +21,12 @@ const wrkScript = `
 local requests = {}
 
 function init()
-  for path in io.lines("paths") do
-    requests[#requests + 1] = wrk.format("GET", path)
+  for line in io.lines("paths") do
+    local fields = {}
+    for name, value in line:gmatch("\t([^:]+): ([^\t]+)") do
+      fields[name] = value
+    end
+    requests[#requests + 1] = wrk.format("GET", line:match("^[^\t]+"), fields)
   end
 end
 
@@ -38,7 +42,8 @@ function done(run, latency)
 end
 `
 
-// runWrk is client.fetchRandom, done by wrk.
+// runWrk is client.fetchRandom, done by wrk. A path may be followed by header
+// fields, each after a tab.
 func runWrk(ctx context.Context, r *rig, c client, paths []string, duration time.Duration) (tally, error) {
 	err := errors.Join(r.writeFile("random.lua", wrkScript), r.writeFile("paths", strings.Join(paths, "\n")))
 	if err != nil {
