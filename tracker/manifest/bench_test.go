@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 )
 
@@ -46,20 +45,5 @@ func BenchmarkRewrite(b *testing.B) {
 				}
 			})
 		}
-	}
-}
-
-func toThree() Move {
-	m := toEdge("")
-	m.Edges = []Edge{{"a", "https://a"}, {"b", "https://b/c"}, {"c", "http://c:81"}}
-	m.Steering = "https://t/steer?x&y"
-	return m
-}
-
-func TestEdgeAllocatesLittleForARelativePlaylist(t *testing.T) {
-	text, m := []byte("#EXTM3U\n"+strings.Repeat("#EXT-X-PART:DURATION=1,URI=\"1.1.m4s\"\n#EXTINF:2,\n1.m4s\n", 1000)), toEdge("https://t")
-	var out []byte
-	if n := testing.AllocsPerRun(10, func() { out, _ = Rewrite(text, m) }); n > 20 || &out[0] != &text[0] {
-		t.Errorf("%v allocations for 2,000 URLs, or the result is a copy", n)
 	}
 }

@@ -36,7 +36,7 @@ func rewriteDASH(src string, m Move, work *budget) (out []byte, err error) {
 	if len(r.edits) > 0 {
 		out, pending = spliceAll(src, append(r.edits, pending...)), nil
 	}
-	if !m.spreads() || doc.root.first("ContentSteering") != nil {
+	if !m.spreads() || steers(doc.root) {
 		return out, nil
 	}
 	if out != nil {
@@ -51,6 +51,14 @@ func rewriteDASH(src string, m Move, work *budget) (out []byte, err error) {
 		return out, nil
 	}
 	return spliceAll(doc.src, append(edits, pending...)), nil
+}
+
+// steers reports whether an MPD has a ContentSteering, which some packagers put in
+// a ServiceDescription.
+func steers(e *element) bool {
+	return slices.ContainsFunc(e.children, func(child *element) bool {
+		return child.name == "ContentSteering" || child.name == "ServiceDescription" && steers(child)
+	})
 }
 
 // readMPD leaves out timelines, which are most of a live MPD and hold no URL.

@@ -38,15 +38,21 @@ func (r *dashRewrite) arrives(s *scope, ref string) (bool, error) {
 			return false, errTooManyURLs
 		}
 		right = right && Resolve(b.player, ref) == r.move.atEdge(Resolve(b.origin, ref)) &&
-			(len(r.move.Edges) == 1 || isAbsolute(ref) || r.move.follows(b.player, ref))
+			r.canStay(b.player, ref)
 	}
 	return right, nil
+}
+
+// canStay reports whether ref will still be right once base has the other edges
+// as alternatives.
+func (r *dashRewrite) canStay(base, ref string) bool {
+	return len(r.move.Edges) == 1 || isAbsolute(ref) || r.move.follows(base, ref)
 }
 
 // relyOn notes that ref is left as it is, to be resolved in s.
 func (r *dashRewrite) relyOn(s *scope, ref string) {
 	if s.assumed && !r.needsBaseURL {
-		r.needsBaseURL = Resolve(s.bases[0].player, ref) != Resolve(r.move.Public, ref)
+		r.needsBaseURL = Resolve(s.bases[0].player, ref) != Resolve(r.move.Public, ref) || !r.canStay(r.move.Public, ref)
 	}
 }
 

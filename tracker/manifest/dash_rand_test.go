@@ -9,9 +9,8 @@ import (
 	"pgregory.net/rapid"
 )
 
-// TestRandomManifestsAgreeWithNaiveReader runs the same cases each time, unless
-// -rapid.seed picks others.
-func TestRandomManifestsAgreeWithNaiveReader(t *testing.T) {
+// checkSeeded runs the same cases each time, unless -rapid.seed picks others.
+func checkSeeded(t *testing.T, property func(*rapid.T)) {
 	seed := flag.Lookup("rapid.seed").Value
 	if seed.String() == "0" {
 		if err := seed.Set("1"); err != nil {
@@ -19,10 +18,21 @@ func TestRandomManifestsAgreeWithNaiveReader(t *testing.T) {
 		}
 	}
 	t.Logf("seed %s", seed)
+	rapid.Check(t, property)
+}
 
-	rapid.Check(t, func(t *rapid.T) {
-		m := toEdge(oneOf(t, "https://e/c", "http://e:81", "https://t"))
-		m.URL = oneOf(t, m.URL, m.URL+"?token", "http://p/media/m.mpd", "https://f/a/m.mpd")
+func randomMove(t *rapid.T) Move {
+	m := toThree()
+	m.Edges[0].URL = oneOf(t, "https://e/c", "http://e:81", "https://t")
+	m.Edges = m.Edges[:rapid.IntRange(1, 3).Draw(t, "edges")]
+	m.Steering = oneOf(t, "", m.Steering)
+	m.URL = oneOf(t, m.URL, m.URL+"?token", "http://p/media/m.mpd", "https://f/a/m.mpd")
+	return m
+}
+
+func TestRandomManifestsAgreeWithNaiveReader(t *testing.T) {
+	checkSeeded(t, func(t *rapid.T) {
+		m := randomMove(t)
 		g := generator{t: t, shareLists: rapid.Bool().Draw(t, "share lists")}
 		mpd := []byte(g.level("MPD", "Period", "AdaptationSet", "Representation"))
 		t.Logf("%s", mpd)
@@ -48,7 +58,8 @@ type generator struct {
 func (g generator) level(names ...string) string {
 	markup := g.repeat(0, 2, func() string {
 		ref := g.ref("", "v.mp4")
-		return baseURL(oneOf(g.t, html.EscapeString(ref), "\n <![CDATA["+ref+"]]>\n"))
+		return oneOf(g.t, "<BaseURL>", "<BaseURL>", `<BaseURL serviceLocation="own" byteRange='r'>`) +
+			oneOf(g.t, html.EscapeString(ref), "\n <![CDATA["+ref+"]]>\n") + "</BaseURL>"
 	})
 	if names[0] == "MPD" {
 		markup += g.repeat(0, 1, func() string { return "<Location>" + g.ref("n.mpd") + "</Location>" })

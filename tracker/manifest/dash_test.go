@@ -27,6 +27,13 @@ func toEdge(edge string) Move {
 	}
 }
 
+func toThree() Move {
+	m := toEdge("")
+	m.Edges = []Edge{{"a", "https://a"}, {"b", "https://b/c"}, {"c", "http://c:81"}}
+	m.Steering = "https://t/steer?x&y"
+	return m
+}
+
 // A scenario writes input and result as one text, in which ⟦old→new⟧ marks each
 // change. Every other byte must stay.
 var change = regexp.MustCompile(`(?s)⟦(.*?)→(.*?)⟧`)
@@ -141,17 +148,21 @@ func TestBadManifestIsAnError(t *testing.T) {
 		return markup
 	}
 	for name, c := range map[string]struct{ mpd, want string }{
-		"empty":         {"", "is empty"},
-		"plain text":    {"Not found\n", "no manifest"},
-		"only a prolog": {"<?xml version=\"1.0\"?>", "no XML element"},
-		"web page":      {"<html/>", "not <MPD>"},
-		"truncated":     {"<MPD><Period>", "unexpected EOF"},
-		"mismatched":    {"<MPD><Period></MPD>", "closed by"},
-		"stray end":     {"</MPD>", "unexpected end element"},
-		"UTF-16":        {"\xff\xfe<\x00M\x00P\x00D\x00/\x00>\x00", "UTF-16"},
-		"entity":        {`<!DOCTYPE MPD [<!ENTITY a "b">]>` + mpdOf(baseURL("&a;")), "entity"},
-		"deep":          {mpdOf(strings.Repeat("<a>", maxDepth)), "nest deeper"},
-		"explosion":     {mpdOf(siblings("a"), inSet(siblings("b")+rep(siblings("c")))), "too many URLs"},
+		"empty":          {"", "is empty"},
+		"plain text":     {"Not found\n", "no manifest"},
+		"only a prolog":  {"<?xml version=\"1.0\"?>", "no XML element"},
+		"web page":       {"<html/>", "not <MPD>"},
+		"truncated":      {"<MPD><Period>", "unexpected EOF"},
+		"mismatched":     {"<MPD><Period></MPD>", "closed by"},
+		"stray end":      {"</MPD>", "unexpected end element"},
+		"UTF-16":         {"\xff\xfe<\x00M\x00P\x00D\x00/\x00>\x00", "UTF-16"},
+		"entity":         {`<!DOCTYPE MPD [<!ENTITY a "b">]>` + mpdOf(baseURL("&a;")), "entity"},
+		"bare ampersand": {"<MPD>\n" + template("a?b&c") + "</MPD>", `line 2: "&c`},
+		"unquoted":       {"<MPD a=b/>", `write name="value"`},
+		"CR alone":       {"#EXTM3U\ra.ts\r", "LF or CRLF"},
+		"variables":      {"#EXTM3U\n#EXT-X-DEFINE:NAME=\"a\",VALUE=\"" + strings.Repeat("a", 1e4) + "\"\n" + strings.Repeat("{$a}", 1e4), "too many URLs"},
+		"deep":           {mpdOf(strings.Repeat("<a>", maxDepth)), "nest deeper"},
+		"explosion":      {mpdOf(siblings("a"), inSet(siblings("b")+rep(siblings("c")))), "too many URLs"},
 		"shared list": {mpdOf(inSet(`<SegmentList><SegmentURL media="/media/x"/></SegmentList>` +
 			rep(baseURL("http://o/")) + rep(baseURL("http://p/")))), "declare it in each"},
 	} {
@@ -162,7 +173,9 @@ func TestBadManifestIsAnError(t *testing.T) {
 }
 
 func TestIncompleteMoveIsAnError(t *testing.T) {
-	for _, m := range []Move{{}, toEdge(""), toEdge("e:80"), toEdge("http://e/\x00")} {
+	twins, spaced, lost := toThree(), toThree(), toThree()
+	twins.Edges[2].ID, spaced.Edges[1].ID, lost.Steering = "a", "b c", "/steer"
+	for _, m := range []Move{{}, twins, spaced, lost, toEdge(""), toEdge("e:80"), toEdge("http://e/\x00")} {
 		if _, err := Rewrite([]byte("<MPD/>"), m); err == nil {
 			t.Errorf("edge %q was accepted", m.Edges)
 		}
@@ -183,12 +196,20 @@ func FuzzRewriteDASH(f *testing.F) {
 		f.Add(before(scenario))
 	}
 	f.Fuzz(func(t *testing.T, mpd []byte) {
-		out, err := Rewrite(mpd, toEdge("https://e/c"))
-		if err != nil {
-			return
-		}
-		if _, err := readXML(string(out), ""); err != nil {
-			t.Fatalf("result is malformed: %v\n%s", err, out)
+		for _, m := range []Move{toEdge("https://e/c"), toThree()} {
+			if _, err := readMPD(string(mpd)); err != nil {
+				return
+			}
+			out, err := Rewrite(mpd, m)
+			if err != nil {
+				if strings.Contains(err.Error(), "parse MPD") {
+					t.Fatalf("the first step left a malformed MPD: %v", err)
+				}
+				return
+			}
+			if _, err := readMPD(string(out)); err != nil {
+				t.Fatalf("result is malformed: %v\n%s", err, out)
+			}
 		}
 	})
 }

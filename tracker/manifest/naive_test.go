@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"encoding/xml"
 	"maps"
 	"net/url"
@@ -30,6 +31,9 @@ type fetch struct {
 }
 
 func naiveFetches(t failer, mpd []byte, from string) []fetch {
+	if bytes.Contains(mpd, []byte("#EXTM3U")) {
+		return naivePlaylistFetches(t, string(mpd), from)
+	}
 	var root node
 	if err := xml.Unmarshal(mpd, &root); err != nil {
 		t.Fatalf("%v in\n%s", err, mpd)
@@ -51,7 +55,7 @@ func (n node) fetches(t failer, bases []string, inherited map[string][]string) (
 		}
 	}
 	if ownBases != nil {
-		bases = ownBases
+		bases, own["base"] = ownBases, nil
 	}
 	refs := maps.Clone(inherited)
 	maps.Copy(refs, own)
@@ -62,7 +66,8 @@ func (n node) fetches(t failer, bases []string, inherited map[string][]string) (
 		}
 		return all
 	}
-	if ownBases != nil {
+	_, hasBase := refs["base"]
+	if hasBase && !strings.HasSuffix(bases[0], "/") && refs["SegmentTemplate@media"] == nil && refs["SegmentList/SegmentURL@media"] == nil {
 		all = append(all, fetch{"BaseURL", bases})
 	}
 	for _, kind := range slices.Sorted(maps.Keys(refs)) {
@@ -100,31 +105,49 @@ func naiveResolve(t failer, bases []string, ref string) (urls []string) {
 	return urls
 }
 
-// wantMoved checks the promise of Rewrite.
-func wantMoved(t failer, mpd, rewritten []byte, m Move) {
+// wantMoved checks the promise of Rewrite. It returns how many fetches were moved,
+// and how many of those can use no edge but the best.
+func wantMoved(t failer, text, rewritten []byte, m Move) (moved, pinned int) {
 	t.Helper()
-	was, is := naiveFetches(t, mpd, m.URL), naiveFetches(t, rewritten, m.Public)
+	wantOnlyURLsChanged(t, string(text), string(rewritten))
+	was, is := naiveFetches(t, text, m.URL), naiveFetches(t, rewritten, m.Public)
 	if len(was) != len(is) {
 		t.Fatalf("%d fetches became %d in\n%s", len(was), len(is), rewritten)
 	}
 	for i, f := range was {
-		host := m.Edges[0].URL
-		if f.kind == "Location" {
-			host = strings.Join(strings.Split(m.Public, "/")[:3], "/")
-		}
-		var want []string
-		for _, u := range f.urls {
-			if path, ok := m.Path(u); ok {
-				u = host + path
+		hosts := []string{strings.Join(strings.Split(m.Public, "/")[:3], "/")}
+		if f.kind != "Location" && f.kind != "#EXT-X-RENDITION-REPORT" {
+			hosts = nil
+			for _, e := range m.Edges {
+				hosts = append(hosts, e.URL)
 			}
-			want = append(want, u)
 		}
-		got := is[i].urls
-		onlyFirst := strings.HasPrefix(f.kind, "Segment") && slices.Equal(set(got), want[:1])
-		if got[0] != want[0] || !onlyFirst && !slices.Equal(set(got), set(want)) {
-			t.Fatalf("%s leads to %q, want %q, in\n%s", f.kind, got, want, rewritten)
+		under := func(urls []string, hosts ...string) (moved []string) {
+			for _, u := range urls {
+				for _, host := range hosts {
+					if path, ok := m.Path(u); ok {
+						moved = append(moved, host+path)
+					} else {
+						moved = append(moved, u)
+					}
+				}
+			}
+			return moved
+		}
+		got, best := is[i].urls, under(f.urls, hosts[0])
+		right := [][]string{under(f.urls, hosts...), best}
+		if strings.HasPrefix(f.kind, "Segment") { // It may follow the first base alone.
+			right = append(right, under(f.urls[:1], hosts...), best[:1])
+		}
+		which := slices.IndexFunc(right, func(urls []string) bool { return slices.Equal(set(urls), set(got)) })
+		if got[0] != best[0] || which < 0 {
+			t.Fatalf("%s leads to %q, want %q, in\n%s", f.kind, got, right[0], rewritten)
+		}
+		if !slices.Equal(best, f.urls) {
+			moved, pinned = moved+1, pinned+which%2
 		}
 	}
+	return moved, pinned
 }
 
 func set(urls []string) []string {
