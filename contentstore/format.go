@@ -89,7 +89,7 @@ func (f *files) writeFormat() error {
 func (f *files) startAfresh() (discarded bool, err error) {
 	names, err := f.device.List()
 	for _, name := range names {
-		if name == indexFile || name == valuesFile || name == fileName(0) || strings.HasPrefix(name, "slots-") {
+		if name == indexFile || name == valuesFile || name == sweptFile || name == fileName(0) || strings.HasPrefix(name, "slots-") {
 			discarded, err = true, errors.Join(err, f.device.Remove(name))
 		}
 	}

@@ -23,6 +23,7 @@ type headEntry struct {
 	// superseded says that the origin has a newer version. This one is then found
 	// only by version, for the responses that began with it.
 	superseded bool
+	inherited  bool // It was stored before the node started.
 }
 
 func (e *headEntry) object() objectID { return objectID{e.tag, e.name} }

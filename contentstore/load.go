@@ -117,6 +117,10 @@ func (v *volume) load() bool {
 	if err := l.repair(); err != nil {
 		v.writeFailed(err)
 	}
+	v.loadSwept()
+	for id := range v.heads.top {
+		v.heads.at(id + 1).inherited = true
+	}
 	level := slog.LevelInfo
 	if !l.Sound() {
 		level = slog.LevelWarn

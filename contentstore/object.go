@@ -25,7 +25,8 @@ type Object struct {
 	volume *volume
 	id     uint32
 	objectID
-	last atomic.Pointer[[]byte] // A copy of the last chunk, if that is small.
+	last    atomic.Pointer[[]byte] // A copy of the last chunk, if that is small.
+	cleared atomic.Uint64          // The last purge that it has been found clear of.
 }
 
 func (o *Object) lastChunk() int64 { return ccn.Chunks(o.Head.Length) - 1 }
@@ -55,6 +56,16 @@ func (o *Object) Holds(first, until int64) bool {
 		}
 	}
 	return true
+}
+
+// Chunks returns how many of its chunks are stored.
+func (o *Object) Chunks() int64 {
+	o.volume.mu.RLock()
+	defer o.volume.mu.RUnlock()
+	if e := o.volume.heads.at(o.id); e.tag == o.tag {
+		return int64(e.chunks)
+	}
+	return 0
 }
 
 // NextHeld returns the first stored chunk from first on, or until if there is

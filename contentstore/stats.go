@@ -3,7 +3,7 @@ package contentstore
 import "sync/atomic"
 
 type counts struct {
-	admitted, refused, evicted, skipped, damaged, failures, slowReads, written, scrubbed atomic.Int64
+	admitted, refused, evicted, skipped, damaged, failures, slowReads, written, scrubbed, purged atomic.Int64
 }
 
 // Stats is a snapshot of one volume.
@@ -17,6 +17,7 @@ type Stats struct {
 	Admitted, Refused, Evicted  int64
 	Skipped                     int64 // Admitted, but the device was too slow or too full.
 	Damaged                     int64 // Dropped for a wrong checksum.
+	Purged                      int64 // Objects that were dropped or marked stale.
 	Failures                    int64 // Errors of the device.
 	SlowReads                   int64 // Reads that were given up on.
 	WrittenBytes, ScrubbedBytes int64
@@ -36,7 +37,7 @@ func (v *volume) stats() Stats {
 	s := Stats{
 		Volume: v.Name, Writable: v.writable(), Capacity: v.Capacity,
 		Admitted: c.admitted.Load(), Refused: c.refused.Load(), Evicted: c.evicted.Load(), Skipped: c.skipped.Load(),
-		Damaged: c.damaged.Load(), Failures: c.failures.Load(), SlowReads: c.slowReads.Load(),
+		Damaged: c.damaged.Load(), Purged: c.purged.Load(), Failures: c.failures.Load(), SlowReads: c.slowReads.Load(),
 		WrittenBytes: c.written.Load(), ScrubbedBytes: c.scrubbed.Load(),
 	}
 	if v.ready.Load() {

@@ -22,6 +22,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/contentstore/device"
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
+	"github.com/vipeer-cdn/vipeer/internal/purge"
 	"github.com/vipeer-cdn/vipeer/internal/rendezvous"
 )
 
@@ -62,6 +63,7 @@ type Config struct {
 	Backlog int64
 
 	Standing func(ccn.Name) Standing
+	Purges   *purge.Table
 	Log      *slog.Logger
 }
 
@@ -263,6 +265,16 @@ func (s *Store) Find(name ccn.Name, request ccn.Header) (found *Object, vary []s
 	return found, vary
 }
 
+// Variants returns the current version of every variant of an object.
+func (s *Store) Variants(name ccn.Name) (all []*Object) {
+	for _, v := range s.versions(name, nil) {
+		if !v.superseded {
+			all = append(all, v.Object)
+		}
+	}
+	return all
+}
+
 // FindVersion returns one version of an object, or nil.
 func (s *Store) FindVersion(name ccn.Name, want ccn.Version) *Object {
 	var room [4]version
@@ -287,6 +299,18 @@ func (s *Store) WouldKeep(name ccn.Name, number int64) bool {
 	return v != nil && v.writable() && v.wouldKeep(name, uint32(number))
 }
 
+// Favour counts requests for a chunk that is not stored, until it is well worth its room.
+func (s *Store) Favour(name ccn.Name, number int64) {
+	const most = 1 << 12
+	requests := 1
+	for ; requests < most && !s.WouldKeep(name, number); requests++ {
+		s.Miss(name, number)
+	}
+	for range requests {
+		s.Miss(name, number)
+	}
+}
+
 // HasRoom reports whether a chunk fits without evicting another.
 func (s *Store) HasRoom(name ccn.Name, head *ccn.Head, number int64) bool {
 	v := s.volumeOf(name)
@@ -296,14 +320,14 @@ func (s *Store) HasRoom(name ccn.Name, head *ccn.Head, number int64) bool {
 // Cache offers a chunk, which may still be arriving, and reports whether it was
 // admitted. It can be found from then on, and is written once it is complete.
 func (s *Store) Cache(name ccn.Name, head *ccn.Head, number int64, bytes *chunk.Buffer) bool {
-	v := s.volumeOf(name)
-	return v != nil && v.writable() && v.admit(name, head, uint32(number), bytes)
+	v, head := s.volumeOf(name), s.arriving(name, head)
+	return v != nil && head != nil && v.writable() && v.admit(name, head, uint32(number), bytes)
 }
 
 // Learn takes in what the origin has said to be current: it renews the stored
 // head of that version, and supersedes the other versions of that variant.
 func (s *Store) Learn(name ccn.Name, current *ccn.Head) {
-	if v := s.volumeOf(name); v != nil {
+	if v, current := s.volumeOf(name), s.arriving(name, current); v != nil && current != nil {
 		v.learn(name, current)
 	}
 }

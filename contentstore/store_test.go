@@ -17,6 +17,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/contentstore/device"
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
+	"github.com/vipeer-cdn/vipeer/internal/purge"
 )
 
 const MiB = 1 << 20
@@ -50,7 +51,10 @@ func (h *harness) wantLog(text string) {
 }
 
 func config(d device.Device, capacity int64) Config {
+	purges := purge.NewTable()
+	purges.SetCaughtUp()
 	return Config{
+		Purges: purges,
 		Volumes: []Volume{{"a", d, capacity}}, Copies: MiB, Backlog: 64 * MiB, PinRoom: capacity / 2,
 		Standing: func(name ccn.Name) Standing { return Standing{1, true, strings.HasPrefix(string(name), "/pinned/")} },
 	}

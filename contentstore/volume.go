@@ -25,6 +25,7 @@ type volume struct {
 	openErr error
 	// ready is set once it has loaded. Until then it belongs to the writer alone.
 	ready     atomic.Bool
+	swept     atomic.Uint64 // The last purge of which it holds nothing.
 	health    health
 	reads     reads
 	cacheable *rate.Limiter
@@ -58,7 +59,7 @@ func newVolume(s *Store, c Volume, share float64) *volume {
 	part := func(bytes int64) int64 { return int64(share * float64(bytes)) }
 	v := &volume{
 		Volume: c, store: s, opened: make(chan struct{}), reads: newReads(), cacheable: rate.NewLimiter(floodRate, floodBurst),
-		queue:    queue{wake: make(chan struct{}, 1), backlog: part(s.config.Backlog)},
+		queue:    queue{wake: make(chan struct{}, 1), settle: make(chan chan struct{}), backlog: part(s.config.Backlog)},
 		resident: map[uint32]*Object{}, unwritten: map[uint32]*Object{}, filling: map[uint32]*fill{},
 		rules: policy.Config{
 			Capacity: c.Capacity, Typical: ccn.ChunkSize, PinRoom: part(s.config.PinRoom), LRU: s.config.LRU,
@@ -99,10 +100,11 @@ func (v *volume) has(name ccn.Name) bool {
 // A version is an Object as a lookup found it.
 type version struct {
 	*Object
-	superseded bool
+	superseded, inherited bool
 }
 
-// versions appends every stored version of every variant of a name.
+// versions returns every stored version of every variant of a name that has not
+// been purged. found is empty, and may have room for them.
 func (v *volume) versions(name ccn.Name, found []version) []version {
 	type absent struct {
 		id    uint32
@@ -118,16 +120,16 @@ func (v *volume) versions(name ccn.Name, found []version) []version {
 		if o := v.inMemory(id); o == nil {
 			toLoad = append(toLoad, absent{id, *e})
 		} else if o.Name == name {
-			found = append(found, version{o, e.superseded})
+			found = append(found, version{o, e.superseded, e.inherited})
 		}
 	}
 	v.mu.RUnlock()
 	for _, a := range toLoad {
 		if o := v.loadHead(a.id, a.entry, true); o != nil && o.Name == name {
-			found = append(found, version{o, a.entry.superseded})
+			found = append(found, version{o, a.entry.superseded, a.entry.inherited})
 		}
 	}
-	return found
+	return v.unpurged(found)
 }
 
 func (v *volume) inMemory(head uint32) *Object {

@@ -42,6 +42,7 @@ type queue struct {
 	timed          bool // Memory is never behind, however busy the CPU.
 	closed         bool
 	wake           chan struct{}
+	settle         chan chan struct{} // Each is closed once the work before it is done.
 }
 
 func (q *queue) signal() {
@@ -145,6 +146,7 @@ func (v *volume) run() {
 		return
 	}
 	var helpers sync.WaitGroup
+	helpers.Go(v.keepSweeping)
 	if !v.inRAM {
 		helpers.Go(func() { v.store.every(syncPeriod, v.flush) })
 		helpers.Go(v.scrub)
@@ -166,6 +168,9 @@ func (v *volume) serveQueue() {
 			return
 		case <-v.queue.wake:
 			v.writeWaiting()
+		case done := <-v.queue.settle:
+			v.writeWaiting()
+			close(done)
 		case <-ticker.C:
 			if !v.writable() || !v.checkpointDue(time.Since(checkpoint)) {
 				continue

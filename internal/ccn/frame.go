@@ -16,13 +16,15 @@ import (
 //	asker:     Interest
 //	answerer:  Return  |  Data (unchanged)  |  Data Bytes* (End | Return)
 //
-// A stream that stops anywhere else is a failure, never the end of a body.
+// A stream that stops anywhere else is a failure, never the end of a body. The
+// first stream of a session carries News, both ways, for as long as that lasts.
 const (
 	kindInterest = iota + 1
 	kindData
 	kindReturn
 	kindBytes
 	kindEnd
+	kindNews
 
 	// FrameHeaderSize is the room that MarkBytes needs before a payload.
 	FrameHeaderSize = 4
@@ -55,6 +57,11 @@ func AppendData(dst []byte, data *Data, now time.Time) []byte {
 // AppendReturn appends an Interest Return frame.
 func AppendReturn(dst []byte, r *Return) []byte {
 	return appendFrame(dst, kindReturn, func(b []byte) []byte { return appendReturn(b, r) })
+}
+
+// AppendNews appends a News frame.
+func AppendNews(dst []byte, n *News) []byte {
+	return appendFrame(dst, kindNews, func(b []byte) []byte { return appendNews(b, n) })
 }
 
 // MarkBytes makes frame, whose payload follows FrameHeaderSize free bytes, a
@@ -92,6 +99,15 @@ func (r *Reader) Data() (*Data, error) {
 		return nil, err
 	}
 	return parseData(payload, time.Now())
+}
+
+// News reads the next frame of a session's first stream.
+func (r *Reader) News() (*News, error) {
+	payload, err := r.packet(kindNews, MaxNewsSize)
+	if err != nil {
+		return nil, err
+	}
+	return parseNews(payload)
 }
 
 // Read reads the body that follows Data.

@@ -31,7 +31,7 @@ type Head struct {
 	Vary    []string // The request fields that select this variant,
 	Variant Header   // and those of them that the fetch carried.
 
-	Purge uint64 // The last purge that the PoP knew of when the fetch began.
+	Purge uint64 // It is clear of the purges up to this one: at first, those known when its fetch began.
 }
 
 // Age returns the time since the origin made or last confirmed the response.

@@ -3,6 +3,7 @@
 package ccn
 
 import (
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"strings"
@@ -143,6 +144,16 @@ func NewVersion(bits [16]byte, resumable bool) Version {
 	if resumable {
 		v[0] |= resumableBit
 	}
+	return v
+}
+
+// saltAt is where the salt of a resumable version starts.
+const saltAt = 12
+
+// Salted returns the version that a body has after a hard purge, or before any
+// with 0. The origin may have changed the bytes and kept its validator.
+func (v Version) Salted(purge uint64) Version {
+	binary.BigEndian.PutUint32(v[saltAt:], uint32(purge^purge>>32))
 	return v
 }
 

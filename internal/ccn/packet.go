@@ -69,6 +69,9 @@ type Interest struct {
 	// content. The Interest skips the home, and each hop holds the chunk for a while.
 	Brief bool
 
+	// Keep has the node that makes the Interest store the chunk, even if it is full.
+	Keep bool
+
 	RequestID uint64 // Ties together the log lines of all hops.
 	Strategy  []byte // Belongs to the replication strategy.
 }

@@ -13,10 +13,13 @@ import (
 
 // An Exchange is a shared fetch and the start of the origin's response.
 type Exchange struct {
-	Name    ccn.Name
-	Extra   Extra
-	Wanted  ccn.Version // If the fetch is for the rest of one.
-	Request ccn.Header  // The viewer's fields that were sent.
+	Name   ccn.Name
+	Extra  Extra
+	Wanted ccn.Version // If the fetch is for the rest of one.
+	// Purge is the last purge that was known when it began, and Salt the last hard
+	// one of this name.
+	Purge, Salt uint64
+	Request     ccn.Header // The viewer's fields that were sent.
 
 	Status   int        // 200 where the origin sent a part as 206.
 	Response ccn.Header // As received.
@@ -39,11 +42,19 @@ func (x Exchange) Head() (*ccn.Head, bool) {
 	h.Length, h.Version = x.Length, ccn.NewVersion(x.Random, false)
 	if validator := strongValidator(h.Header); validator != "" && h.Status == http.StatusOK {
 		// A body that was first sent without a length keeps the version it got then.
-		if h.Version = version(validator, h, ccn.UnknownLength); h.Version != x.Wanted {
-			h.Version = version(validator, h, h.Length)
+		if h.Version = x.salted(version(validator, h, ccn.UnknownLength)); h.Version != x.Wanted {
+			h.Version = x.salted(version(validator, h, h.Length))
 		}
 	}
 	return h, true
+}
+
+// salted lets a version outlive the memory of the purge that salted it.
+func (x Exchange) salted(v ccn.Version) ccn.Version {
+	if x.Salt == 0 && v.Salted(0) == x.Wanted.Salted(0) {
+		return x.Wanted
+	}
+	return v.Salted(x.Salt)
 }
 
 // version hashes the length too, because some origins keep an ETag across changes.
@@ -97,7 +108,7 @@ func (x Exchange) describe(status int, header ccn.Header) (*ccn.Head, bool) {
 		}
 	}
 	h := &ccn.Head{
-		Status: status, Born: born(header, date, x.Sent, x.Received), Live: x.Live,
+		Status: status, Born: born(header, date, x.Sent, x.Received), Live: x.Live, Purge: x.Purge,
 		Header: header.Filter(func(name string) bool { return !IsCORS(name) }).Without("Age", "Accept-Ranges"),
 		CORS:   header.Filter(IsCORS), Site: x.Request.Get("Origin"), BySite: bySite,
 		Vary: vary, Variant: variant.Header(),
@@ -160,6 +171,10 @@ func WorthKeeping(h *ccn.Head, now time.Time) bool {
 // Invalidates reports whether a response shows that a request may have changed
 // its object (RFC 9111, section 4.4).
 func Invalidates(method string, status int) bool {
-	safe := method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions || method == http.MethodTrace
-	return !safe && status < http.StatusBadRequest
+	return !IsSafe(method) && status < http.StatusBadRequest
+}
+
+// IsSafe reports whether a method changes nothing, and so can be sent twice.
+func IsSafe(method string) bool {
+	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions || method == http.MethodTrace
 }
