@@ -6,6 +6,7 @@
 package fib
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -19,19 +20,39 @@ type Entry struct {
 	Holders []string // Nodes that a plan placed these names on.
 }
 
-// A View is what one node believes of the others. Nodes need not agree.
+// A View is what one node believes of the others. Nodes need not agree. In the
+// zero View, all is well.
 type View struct {
-	// Dead nodes are on no route, and their homes go to other nodes.
-	Dead map[string]bool
-	// Cut neighbours have no working face with this node. Routes avoid that
-	// link, but homes stay where the rest of the fleet looks for them.
-	Cut map[string]bool
+	// Cut links do not work. Routes avoid them, but homes stay where they are.
+	Cut map[Link]bool
+	// Avoided nodes are on a route, or its PoP, only where no other will do. They
+	// are not asked for what they hold.
+	Avoided map[string]bool
+	// The homes of Gone nodes go to other nodes.
+	Gone map[string]bool
+}
+
+// Paths returns the best way from a node to each that it can reach.
+func (v View) Paths(from string, t Topology) map[string]Path {
+	usable := func(l Link) bool { return !v.Cut[l] }
+	paths := t.Paths(from, usable)
+	if len(v.Avoided) > 0 {
+		t.Nodes = slices.Clone(t.Nodes)
+		for i, n := range t.Nodes {
+			if v.Avoided[n.Name] {
+				t.Nodes[i].Capacity = 0
+			}
+		}
+		maps.Copy(paths, t.Paths(from, usable))
+	}
+	return paths
 }
 
 // A Table is one node's routes.
 type Table struct {
 	self    string
 	paths   map[string]Path
+	avoided map[string]bool
 	homes   rendezvous.Set
 	pops    rendezvous.Set
 	entries map[string]Entry
@@ -39,24 +60,41 @@ type Table struct {
 
 // New computes the table of the node self.
 func New(self string, t Topology, entries []Entry, view View) *Table {
-	alive := func(l Link) bool { return !view.Dead[l.A] && !view.Dead[l.B] }
-	table := &Table{self: self, entries: make(map[string]Entry, len(entries))}
-	table.paths = t.Paths(self, func(l Link) bool {
-		return alive(l) && (l.A != self || !view.Cut[l.B]) && (l.B != self || !view.Cut[l.A])
-	})
-	connected := t.Paths(self, alive)
+	table := &Table{self: self, paths: view.Paths(self, t), avoided: view.Avoided, entries: make(map[string]Entry, len(entries))}
+	connected := View{}.Paths(self, t)
+	var lastResort rendezvous.Set
 	for _, n := range t.Nodes {
-		if _, ok := connected[n.Name]; ok && n.Capacity > 0 {
+		if _, ok := connected[n.Name]; ok && n.Capacity > 0 && !view.Gone[n.Name] {
 			table.homes.Add(n.Name, float64(n.Capacity))
 		}
-		if _, ok := table.paths[n.Name]; ok && n.PoP {
+		if _, ok := table.asks(n.Name); ok && n.PoP {
 			table.pops.Add(n.Name, 1)
+		} else if n.PoP && table.Reaches(n.Name) {
+			lastResort.Add(n.Name, 1)
 		}
+	}
+	if table.pops.Len() == 0 {
+		table.pops = lastResort
 	}
 	for _, e := range entries {
 		table.entries[e.Prefix] = e
 	}
 	return table
+}
+
+// Reaches reports whether any way leads to a node.
+func (t *Table) Reaches(node string) bool {
+	_, ok := t.paths[node]
+	return ok
+}
+
+// Avoids reports whether a node is drained or stopping.
+func (t *Table) Avoids(node string) bool { return t.avoided[node] }
+
+// asks returns the way to a node, if that is to be asked.
+func (t *Table) asks(node string) (Path, bool) {
+	path, ok := t.paths[node]
+	return path, ok && !t.avoided[node]
 }
 
 // ReachesPoP reports whether any PoP can be reached.
@@ -76,7 +114,7 @@ func (t *Table) Match(name ccn.Name) (Entry, bool) {
 // of the way there. Where the home cannot be reached, it is this node.
 func (t *Table) Home(name ccn.Name) (home string, cost float64) {
 	home = t.homes.Pick(string(name))
-	if path, ok := t.paths[home]; ok {
+	if path, ok := t.asks(home); ok {
 		return home, path.Cost
 	}
 	return t.self, 0
@@ -119,7 +157,7 @@ func (t *Table) nearest(holders []string) []string {
 	var best Path
 	found := false
 	for _, name := range holders {
-		if path, ok := t.paths[name]; ok && (!found || path.Cost < best.Cost) {
+		if path, ok := t.asks(name); ok && (!found || path.Cost < best.Cost) {
 			best, found = path, true
 		}
 	}

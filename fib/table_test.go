@@ -55,8 +55,8 @@ var star = Topology{
 }
 
 func TestHomesFollowCapacityAndOnlyADeadNodesMove(t *testing.T) {
-	all, other, cut := New("a", star, nil, View{}), New("tracker", star, nil, View{}), New("core", star, nil, View{Cut: map[string]bool{"b": true}})
-	fewer := New("a", star, nil, View{Dead: map[string]bool{"b": true}})
+	all, other, cut := New("a", star, nil, View{}), New("tracker", star, nil, View{}), New("core", star, nil, View{Cut: map[Link]bool{star.Links[2]: true}})
+	fewer := New("a", star, nil, View{Gone: map[string]bool{"b": true}})
 	const names = 40_000
 	share := map[string]float64{}
 	for i := range names {

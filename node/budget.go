@@ -10,6 +10,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/contentstore"
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
+	"github.com/vipeer-cdn/vipeer/internal/control"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 )
 
@@ -61,7 +62,9 @@ func KeepWithinMemory(f *fleet.Fleet, names []string) (stop func()) {
 	allowed := int64(-program)
 	for _, name := range names {
 		b := budgetOf(f.Node(name))
-		allowed += b.total - b.files
+		if allowed += b.total - b.files; f.ControlHost() == f.Node(name) {
+			allowed += control.ServerMemory
+		}
 	}
 	// Chunks in transit lie outside the heap, and a crowd brings them faster than a tick.
 	const burst = 16 << 20

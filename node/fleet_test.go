@@ -7,12 +7,14 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/identity"
 	. "github.com/vipeer-cdn/vipeer/internal/testnet"
+	"github.com/vipeer-cdn/vipeer/node"
 )
 
 const pair = `SERVICES
@@ -106,9 +108,7 @@ func TestADeadHomeIsBypassed(t *testing.T) {
 	for i := range 40 {
 		n.Viewer("edge").Fetch(Object(i, 1000))
 	}
-	if n.Metric("core", "vipeer_interest_returns_total") == 0 {
-		t.Error("no Interest was returned, so none had the dead node as its home")
-	}
+	n.Origin.WantRequests(t, "/", 40)
 }
 
 func TestAFullHomeSendsTheEdgeStraightToThePoP(t *testing.T) {
@@ -126,13 +126,13 @@ func TestAFullHomeSendsTheEdgeStraightToThePoP(t *testing.T) {
 	n.Origin.WantRequests(t, "/objects/100000/rare", 100)
 }
 
-func TestNodesThatDisagreeAboutWhoIsAliveNeverDeadlock(t *testing.T) {
+func TestNodesThatDisagreeAboutHomesNeverDeadlock(t *testing.T) {
 	for name, links := range map[string]string{
 		"tree": `[{between: [pop, core]}, {between: [core, a], transport: tls}, {between: [core, b]}, {between: [core, c]}]`,
 		"ring": `[{between: [pop, core]}, {between: [core, a]}, {between: [a, b], transport: tls}, {between: [b, c]}, {between: [c, pop]}]`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			n := Start(t, `SERVICES
+			n := Prepare(t, `SERVICES
 nodes:
   - {name: pop, roles: [pop], peer: ANY, ram: 1MiB}
   - {name: core, roles: [core], peer: ANY, ram: 1MiB}
@@ -140,14 +140,20 @@ nodes:
   - {name: b, roles: [edge], http: ANY, peer: ANY, ram: 16MiB}
   - {name: c, roles: [edge], http: ANY, peer: ANY, ram: 16MiB}
 links: `+links)
-			edges := []string{"a", "b", "c"}
+			for _, name := range n.Fleet.Names() {
+				n.Run(name) // Apart, so that each reads the file by itself.
+			}
+			n.AwaitLinks()
+			agreed, sizes := n.Text, regexp.MustCompile(`16MiB`)
 			viewers := []*Viewer{n.Viewer("a"), n.Viewer("b"), n.Viewer("c")}
 			for round := range 6 {
 				random := rand.New(rand.NewPCG(1, uint64(round)))
-				for i, edge := range edges {
-					n.Node(edge).SetDead(edges[(i+1+random.IntN(2))%3])
+				for _, name := range n.Fleet.Names() {
+					n.Write(sizes.ReplaceAllStringFunc(agreed, func(string) string { return fmt.Sprint(1<<random.IntN(10), "MiB") }))
+					if _, err := (node.Group{n.Node(name)}).Reload(); err != nil {
+						t.Fatal(err)
+					}
 				}
-				n.Node("core").SetDead(edges[random.IntN(3)])
 				together(96, func(i int) {
 					for j := range 6 {
 						size := []int64{2000, 40_000, MiB + 1}[j%5%3]

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,13 +15,15 @@ import (
 
 var (
 	errStopping = errors.New("the node is shutting down")
-	errNoPoP    = errors.New("no link that leads to a PoP is up")
+	errDrained  = errors.New("the node is drained")
+	errNoPoP    = errors.New("no way leads to a PoP")
 )
 
 // Options are what the fleet file does not say.
 type Options struct {
 	Log       *slog.Logger
-	Profiling bool // Serve /debug/pprof on the admin address.
+	Load      func() (*fleet.Fleet, error) // Reads the fleet file again.
+	Profiling bool                         // Serve /debug/pprof on the admin address.
 }
 
 // A Group is the nodes that one process runs.
@@ -28,40 +31,41 @@ type Group []*Node
 
 // Start runs the named nodes of a fleet.
 func Start(f *fleet.Fleet, names []string, options Options) (_ Group, err error) {
-	var g Group
+	p := &process{Options: options, first: f}
 	defer func() {
 		if err != nil {
-			g.Close()
+			p.nodes.Close()
 		}
 	}()
-	topology := Topology(f)
+	p.reloading.Lock()
+	defer p.reloading.Unlock()
 	for _, name := range names {
-		n := &Node{Node: f.Node(name), Metrics: prometheus.NewRegistry(), fleet: f, topology: topology, entries: entries(f), log: options.Log.With("node", name)}
+		n := &Node{Node: f.Node(name), Metrics: prometheus.NewRegistry(), process: p, log: options.Log.With("node", name)}
 		if n.sockets, err = listen(n.Node); err != nil {
 			return nil, err
 		}
-		g = append(g, n)
+		p.nodes = append(p.nodes, n)
 	}
-	for _, n := range g {
-		if err = n.start(options); err != nil {
-			return nil, err
+	// Each step is for all, as nodes wait for each other, and read the addresses that others have bound.
+	for _, step := range []func(*Node) error{(*Node).load, (*Node).join, (*Node).serve} {
+		for _, n := range p.nodes {
+			if err = step(n); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return g, nil
+	return slices.Clone(p.nodes), nil
 }
 
-// AwaitLinks returns once every face of every node is up.
+// AwaitLinks returns once every node knows every link to work, and has its control plane.
 func (g Group) AwaitLinks(ctx context.Context) error {
 	for _, n := range g {
-		for n.faces != nil && len(n.faces.Cut()) > 0 {
+		for !n.linked() || !n.purges.CaughtUp() || len(n.Fleet().Control) > 0 && n.agent.ControlErr() != nil {
 			select {
 			case <-ctx.Done():
 				return ctx.Err()
 			case <-time.After(2 * time.Millisecond):
 			}
-		}
-		if n.faces != nil {
-			n.reroute()
 		}
 	}
 	return nil
@@ -70,6 +74,9 @@ func (g Group) AwaitLinks(ctx context.Context) error {
 // Shutdown stops the nodes, once their responses and transfers have finished or
 // ctx has ended.
 func (g Group) Shutdown(ctx context.Context) {
+	for _, n := range g {
+		n.leave()
+	}
 	g.each(func(n *Node) { n.finishResponses(ctx) })
 	g.each(func(n *Node) { n.finishTransfers(ctx) })
 	g.each((*Node).close)

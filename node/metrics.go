@@ -12,7 +12,7 @@ import (
 
 func (n *Node) registerMetrics() {
 	n.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	if n.store == nil {
+	if n.registerControlMetrics(); n.store == nil {
 		return
 	}
 	promauto.With(n.Metrics).NewGaugeFunc(
@@ -43,6 +43,7 @@ func collectVolume(out chan<- prometheus.Metric, s contentstore.Stats) {
 	counter("evicted_total", "Chunks evicted for better ones.", s.Evicted)
 	counter("skipped_total", "Chunks that the device was too slow or too full to take.", s.Skipped)
 	counter("damaged_total", "Records dropped for a wrong checksum.", s.Damaged)
+	counter("purged_total", "Objects that a purge has dropped or marked stale.", s.Purged)
 	counter("errors_total", "Errors of the device.", s.Failures)
 	counter("slow_reads_total", "Reads that were given up on.", s.SlowReads)
 	counter("written_bytes_total", "Payload bytes written.", s.WrittenBytes)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -17,11 +18,15 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/accesslog"
 	"github.com/vipeer-cdn/vipeer/internal/admin"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
+	"github.com/vipeer-cdn/vipeer/internal/control"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/identity"
+	"github.com/vipeer-cdn/vipeer/internal/purge"
 	"github.com/vipeer-cdn/vipeer/node/edge"
 	"github.com/vipeer-cdn/vipeer/node/face"
 	"github.com/vipeer-cdn/vipeer/node/forward"
+	"github.com/vipeer-cdn/vipeer/node/gossip"
+	"github.com/vipeer-cdn/vipeer/node/operate"
 	"github.com/vipeer-cdn/vipeer/pop"
 	"github.com/vipeer-cdn/vipeer/tracker"
 )
@@ -31,36 +36,134 @@ type Node struct {
 	*fleet.Node
 	Metrics *prometheus.Registry
 
-	fleet    *fleet.Fleet
-	topology fib.Topology
-	entries  []fib.Entry
-	log      *slog.Logger
-	sockets  *sockets
-	stopping atomic.Bool
+	process      *process
+	layout       atomic.Pointer[layout]
+	keys         *identity.Credentials
+	log          *slog.Logger
+	sockets      *sockets
+	stopping     atomic.Bool
+	reloadFailed atomic.Bool
+	purges       *purge.Table
+	agent        *operate.Agent
 
-	routing sync.Mutex
-	dead    map[string]bool
-	rules   atomic.Pointer[forward.Rules]
+	routing     sync.Mutex
+	watch       gossip.Watch
+	view        fib.View
+	routes      forward.Routes
+	outdated    chan struct{}
+	stopRouting func()
 
 	// A node has only the parts that its roles need.
-	pool    *chunk.Pool
-	store   *contentstore.Store
-	faces   *face.Set
-	origins *pop.PoP
-	players *edge.Server
-	access  *accesslog.Log
-	admin   *http.Server
+	pool      *chunk.Pool
+	store     *contentstore.Store
+	gossip    *gossip.Gossip
+	faces     *face.Set
+	forwarder *forward.Forwarder
+	origins   *pop.PoP
+	players   atomic.Pointer[edge.Server]
+	tracker   atomic.Pointer[tracker.Tracker]
+	access    *accesslog.Log
+	admin     *http.Server
+	server    *control.Server
 }
 
-func (n *Node) start(options Options) error {
+// Fleet returns the file as it was last read. The node's own fields are as they were at its start.
+func (n *Node) Fleet() *fleet.Fleet { return n.layout.Load().Fleet }
+
+// load opens what the node has on disk, and its NATS server.
+func (n *Node) load() (err error) {
+	n.layout.Store(layoutOf(n.process.first, n.Name))
+	if n.keys, err = loadKeys(n.layout.Load(), n.Name); err != nil {
+		return err
+	}
+	n.purges = purge.NewTable()
+	if len(n.Fleet().Control) == 0 {
+		n.purges.SetCaughtUp()
+	}
+	n.agent = operate.New(operate.Config{
+		Self: n.Name, Fleet: n.Fleet, Purges: n.purges, Dir: n.folder(), Tracker: n.tracker.Load, Drained: n.refresh, Log: n.log,
+		Reload: Group{n}.Reload, Measure: func() operate.Reading { return n.measure(len(n.process.nodes) == 1) },
+	})
 	if n.Fetches() {
-		if err := n.startDataPlane(); err != nil {
+		if err := n.loadDataPlane(); err != nil {
+			return fmt.Errorf("node %s: %w", n.Name, err)
+		}
+	}
+	return n.embedControl()
+}
+
+func (n *Node) loadDataPlane() (err error) {
+	budget := budgetOf(n.Node)
+	n.pool, n.gossip, n.outdated = chunk.NewPool(budget.buffers), gossip.New(n.Name, n.purges), make(chan struct{}, 1)
+	faces := face.Config{
+		Self: n.Name, Credentials: n.keys, UDP: n.sockets.peerUDP, Pool: n.pool, Changed: n.announce, Talk: n.gossip.Talk, Log: n.log, Metrics: n.Metrics,
+	}
+	if n.sockets.peerTCP != nil {
+		faces.TCP = n.sockets.peerTCP
+	}
+	n.faces = face.NewSet(faces)
+	n.reroute()
+	if n.store, err = n.openStore(budget); err != nil {
+		return err
+	}
+	n.agent.PurgeLog, err = n.openPurgeLog()
+	return err
+}
+
+// join connects the node to the others.
+func (n *Node) join() error {
+	if n.Fetches() {
+		if err := n.joinDataPlane(); err != nil {
+			return fmt.Errorf("node %s: %w", n.Name, err)
+		}
+	}
+	return n.agent.Start(n.connect)
+}
+
+func (n *Node) joinDataPlane() error {
+	access, err := n.openAccessLog()
+	if err != nil {
+		return err
+	}
+	n.forwarder = forward.New(forward.Config{
+		Routes: &n.routes, Purges: n.purges, Store: n.store, Pool: n.pool, Face: n.faces.Face, Access: access, Metrics: n.Metrics,
+	})
+	if n.agent.Forwarder = n.forwarder; n.Is(fleet.PoP) {
+		n.origins, err = pop.New(pop.Config{
+			Fleet: n.Fleet(), Node: n.Name, Pool: n.pool, Purges: n.purges, Offer: n.forwarder.Offer, Metrics: n.Metrics, Log: n.log,
+		})
+		if err != nil {
+			return err
+		}
+		n.forwarder.Origins = n.origins
+	}
+	if err := n.faces.Start(n.forwarder); err != nil {
+		return err
+	}
+	n.faces.SetNeighbours(n.layout.Load().neighbours)
+	ctx, cancel := context.WithCancel(context.Background())
+	var routing sync.WaitGroup
+	routing.Go(func() { n.keepRouting(ctx) })
+	n.stopRouting = func() {
+		cancel()
+		routing.Wait()
+	}
+	return nil
+}
+
+// serve lets players and operators in.
+func (n *Node) serve() error {
+	if n.Is(fleet.Edge, fleet.Tracker) {
+		if err := n.servePlayers(); err != nil {
 			return fmt.Errorf("node %s: %w", n.Name, err)
 		}
 	}
 	n.registerMetrics()
 	if n.sockets.admin != nil {
-		n.admin = admin.Serve(n.sockets.admin, admin.Config{Metrics: n.Metrics, Ready: n.Ready, Profiling: options.Profiling, Log: n.log})
+		n.admin = admin.Serve(n.sockets.admin, admin.Config{
+			Metrics: n.Metrics, Ready: n.Ready, API: n.agent.API(n.keys.Admits), TLS: n.keys.Serving(false), Profiling: n.process.Profiling, Log: n.log,
+		})
+		n.leaveAddress()
 	}
 	attributes := []any{"roles", n.Roles}
 	for i, address := range []fleet.Address{n.HTTP, n.HTTPS, n.Peer, n.Admin} {
@@ -72,41 +175,12 @@ func (n *Node) start(options Options) error {
 	return nil
 }
 
-func (n *Node) startDataPlane() (err error) {
-	budget := budgetOf(n.Node)
-	n.pool = chunk.NewPool(budget.buffers)
-	if n.faces, err = n.newFaces(); err != nil {
-		return err
-	}
-	n.reroute()
-	if n.store, err = n.openStore(budget); err != nil {
-		return err
-	}
-	access, err := n.openAccessLog()
-	if err != nil {
-		return err
-	}
-	forwarder := forward.New(forward.Config{Rules: n.rules.Load, Store: n.store, Pool: n.pool, Face: n.faces.Face, Access: access, Metrics: n.Metrics})
-	if n.Is(fleet.PoP) {
-		if n.origins, err = pop.New(pop.Config{Fleet: n.fleet, Node: n.Name, Pool: n.pool, Offer: forwarder.Offer, Metrics: n.Metrics, Log: n.log}); err != nil {
-			return err
-		}
-		forwarder.Origins = n.origins
-	}
-	if err := n.faces.Start(forwarder); err != nil || !n.Is(fleet.Edge, fleet.Tracker) {
-		return err
-	}
-	return n.servePlayers(edge.Config{
-		Fleet: n.fleet, Node: n.Node, Store: n.store, Forwarder: forwarder, Pool: n.pool, Log: n.log, Access: access, Metrics: n.Metrics,
-	})
-}
-
 func (n *Node) openAccessLog() (_ *slog.Logger, err error) {
 	path := n.AccessLog
 	if path == "" {
 		return nil, nil
 	} else if path != accesslog.Stdout {
-		path = n.fleet.Resolve(path)
+		path = n.Fleet().Resolve(path)
 	}
 	if n.access, err = accesslog.Open(path); err != nil {
 		return nil, err
@@ -117,54 +191,48 @@ func (n *Node) openAccessLog() (_ *slog.Logger, err error) {
 	return n.access.With("node", n.Name), nil
 }
 
-func (n *Node) servePlayers(config edge.Config) error {
-	certificates, err := edge.LoadCertificates(n.fleet, n.Node)
+func (n *Node) servePlayers() error {
+	config, certificates, err := n.playerSide(n.layout.Load(), edge.Config{
+		Store: n.store, Forwarder: n.forwarder, Pool: n.pool, Log: n.log, Access: n.forwarder.Access, Metrics: n.Metrics,
+	})
 	if err != nil {
 		return err
 	}
-	if n.Is(fleet.Tracker) {
-		if config.Tracker, err = tracker.New(n.fleet, n.Node, n.topology); err != nil {
-			return err
-		}
+	if n.HasDisk() && !n.forwarder.AwaitCaughtUp() {
+		n.log.Warn("neither the control plane nor a neighbour has said what was purged; until one does, what the store holds is a miss")
 	}
-	n.players, err = edge.Serve(edge.New(config), n.sockets.players, certificates)
+	n.useTracker(config.Tracker)
+	players, err := edge.Serve(edge.New(config), n.sockets.players, certificates)
+	n.players.Store(players)
 	return err
 }
 
-func (n *Node) newFaces() (_ *face.Set, err error) {
-	config := face.Config{
-		Self: n.Name, Neighbours: neighbours(n.fleet, n.Node), UDP: n.sockets.peerUDP,
-		Pool: n.pool, Changed: n.reroute, Log: n.log, Metrics: n.Metrics,
-	}
-	if n.sockets.peerTCP != nil {
-		config.TCP = n.sockets.peerTCP
-	}
-	if len(config.Neighbours) == 0 {
-		config.TCP, config.UDP = nil, nil
-	} else {
-		if config.Credentials, err = identity.Load(n.fleet.StateDir(), n.Name); err != nil {
-			return nil, err
-		}
-	}
-	return face.NewSet(config), nil
-}
-
-// Ready returns why the node cannot serve, or nil.
+// Ready returns why the node should not be sent requests, or nil.
 func (n *Node) Ready() error {
 	switch {
 	case n.stopping.Load():
 		return errStopping
-	case n.Fetches() && !n.rules.Load().FIB.ReachesPoP():
+	case slices.Contains(n.agent.DrainedNodes(), n.Name):
+		return errDrained
+	case n.Fetches() && !n.routes.Load().FIB.ReachesPoP():
 		return errNoPoP
 	}
 	return nil
 }
 
+// leave has the other nodes route around this one.
+func (n *Node) leave() {
+	n.process.reloading.Lock()
+	defer n.process.reloading.Unlock()
+	if n.stopping.Store(true); n.faces != nil {
+		n.announce()
+	}
+}
+
 // finishResponses takes no new players, and waits for the present ones.
 func (n *Node) finishResponses(ctx context.Context) {
-	n.stopping.Store(true)
-	if n.players != nil {
-		n.players.Shutdown(ctx)
+	if players := n.players.Load(); players != nil {
+		players.Shutdown(ctx)
 	}
 }
 
@@ -186,11 +254,20 @@ func (n *Node) close() {
 	if n.faces != nil {
 		n.faces.Wait()
 	}
-	if n.players != nil {
-		n.players.Wait()
+	if players := n.players.Load(); players != nil {
+		players.Wait()
 	}
 	if n.admin != nil {
 		_ = n.admin.Close()
+	}
+	if n.agent != nil {
+		n.agent.Close()
+	}
+	if n.stopRouting != nil {
+		n.stopRouting()
+	}
+	if n.server != nil {
+		n.server.Close()
 	}
 	if n.store != nil {
 		if err := n.store.Close(); err != nil {

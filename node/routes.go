@@ -2,8 +2,10 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/vipeer-cdn/vipeer/fib"
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
@@ -69,24 +71,95 @@ func neighbours(f *fleet.Fleet, n *fleet.Node) (all []face.Neighbour) {
 	return all
 }
 
-// SetDead tells the node which others to take for dead.
-func (n *Node) SetDead(names ...string) {
-	n.routing.Lock()
-	n.dead = map[string]bool{}
-	for _, name := range names {
-		n.dead[name] = true
-	}
-	n.routing.Unlock()
-	n.reroute()
+// A layout is what a fleet file says about routes.
+type layout struct {
+	*fleet.Fleet
+	topology   fib.Topology
+	entries    []fib.Entry
+	neighbours []face.Neighbour
 }
 
-// reroute replaces the forwarding rules with ones for what is known now.
-func (n *Node) reroute() {
+func layoutOf(f *fleet.Fleet, self string) *layout {
+	return &layout{f, Topology(f), entries(f), neighbours(f, f.Node(self))}
+}
+
+// announce tells the other nodes of this one's links, and whether to avoid it.
+func (n *Node) announce() {
 	n.routing.Lock()
 	defer n.routing.Unlock()
-	transit := cmp.Or(n.fleet.TransitCost, replication.DefaultTransitCost) * n.topology.MeanCost()
-	n.rules.Store(&forward.Rules{
-		FIB:      fib.New(n.Name, n.topology, n.entries, fib.View{Dead: n.dead, Cut: n.faces.Cut()}),
-		Strategy: replication.RepProb{Transit: transit},
+	n.gossip.Say(n.faces.Up(), n.stopping.Load() || slices.Contains(n.agent.DrainedNodes(), n.Name))
+}
+
+// reroute replaces the forwarding rules with ones for what is known now. It
+// returns when time alone will outdate them, or zero.
+func (n *Node) reroute() time.Time {
+	n.routing.Lock()
+	defer n.routing.Unlock()
+	l := n.layout.Load()
+	states, _ := n.gossip.States()
+	view, next := n.watch.View(n.Name, l.topology, states, n.agent.DrainedNodes(), time.Duration(l.HomeGrace), time.Now())
+	n.view = view
+	n.routes.Store(forward.Rules{
+		FIB:      fib.New(n.Name, l.topology, l.entries, view),
+		Strategy: replication.RepProb{Transit: cmp.Or(l.TransitCost, replication.DefaultTransitCost) * l.topology.MeanCost()},
 	})
+	n.steer()
+	return next
+}
+
+// steer tells the node's tracker how the edges are.
+func (n *Node) steer() {
+	if t := n.tracker.Load(); t != nil {
+		t.SetConditions(n.agent.Conditions())
+	}
+}
+
+// keepRouting follows the news, and for a tracker the reports.
+func (n *Node) keepRouting(ctx context.Context) {
+	var reports <-chan time.Time
+	if n.Is(fleet.Tracker) {
+		reports = time.Tick(250 * time.Millisecond)
+	}
+	for {
+		_, news := n.gossip.States()
+		var graceEnds <-chan time.Time
+		if next := n.reroute(); !next.IsZero() {
+			graceEnds = time.After(time.Until(next))
+		}
+		for outdated := false; !outdated; {
+			outdated = true
+			select {
+			case <-ctx.Done():
+				return
+			case <-news:
+			case <-n.outdated:
+			case <-graceEnds:
+			case <-reports:
+				n.routing.Lock()
+				n.steer()
+				n.routing.Unlock()
+				outdated = false
+			}
+		}
+	}
+}
+
+// refresh brings announcement and routes up to date with a new file, or a drain.
+func (n *Node) refresh() {
+	if n.faces == nil {
+		return
+	}
+	n.announce()
+	n.reroute()
+	select {
+	case n.outdated <- struct{}{}: // For the new end of a grace period.
+	default:
+	}
+}
+
+// linked reports whether this node knows every link to work.
+func (n *Node) linked() bool {
+	n.routing.Lock()
+	defer n.routing.Unlock()
+	return len(n.view.Cut) == 0
 }

@@ -25,9 +25,9 @@ func (n *Node) openStore(budget budget) (*contentstore.Store, error) {
 	}
 	store, err := contentstore.Open(contentstore.Config{
 		Volumes: volumes, LRU: n.Eviction == fleet.LRU, PinRoom: cmp.Or(int64(n.PinRoom), n.Capacity()/2),
-		Copies: budget.copies, Index: budget.index, Sketch: budget.sketch, Backlog: budget.buffers / 2, Log: n.log,
+		Copies: budget.copies, Index: budget.index, Sketch: budget.sketch, Backlog: budget.buffers / 2, Purges: n.purges, Log: n.log,
 		Standing: func(name ccn.Name) (s contentstore.Standing) {
-			rules := n.rules.Load()
+			rules := n.routes.Load()
 			s.Gain, s.Home = rules.Gain(name)
 			s.Pinned = rules.Pinned(name)
 			return s
@@ -51,7 +51,7 @@ func (n *Node) volumes() (volumes []contentstore.Volume, err error) {
 	if !n.HasDisk() {
 		return []contentstore.Volume{{Name: "memory", Device: device.Memory{}, Capacity: n.Capacity()}}, nil
 	}
-	for _, disk := range n.fleet.Stores(n.Node) {
+	for _, disk := range n.Fleet().Stores(n.Node) {
 		switch folder, err := device.Lock(disk.Dir); {
 		case err == nil:
 			if total := folder.FileSystemSize(); total > 0 && total < int64(disk.Size) {

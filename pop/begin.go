@@ -1,7 +1,6 @@
 package pop
 
 import (
-	"context"
 	"crypto/rand"
 	"fmt"
 	"net/http"
@@ -106,7 +105,7 @@ func (s *service) shared(p *PoP, in *ccn.Interest, want span, deadline time.Time
 	if httpcache.IsManifest(in.Name, "") {
 		want = whole // Only its text says how long it may be kept.
 	}
-	x, resp, err := s.exchange(p.ctx, request{in, http.MethodGet, conditions + want.fields(), deadline})
+	x, resp, err := s.exchange(p, request{in, http.MethodGet, conditions + want.fields(), deadline})
 	if err != nil {
 		return nil, err
 	}
@@ -137,16 +136,17 @@ func (s *service) shared(p *PoP, in *ccn.Interest, want span, deadline time.Time
 }
 
 // exchange sends a shared request, to whose fields it adds the viewer's.
-func (s *service) exchange(ctx context.Context, r request) (httpcache.Exchange, *response, error) {
+func (s *service) exchange(p *PoP, r request) (httpcache.Exchange, *response, error) {
 	x := httpcache.Exchange{
 		Name: r.Name, Extra: s.extra, Lifetimes: s.Lifetimes(), Wanted: r.Version,
-		Request: s.extra.Shared(r.Header, r.Vary), Sent: time.Now(),
+		Request: s.extra.Shared(r.Header, r.Vary), Sent: time.Now(), Purge: p.config.Purges.Known(),
 	}
+	x.Salt = p.config.Purges.Match(r.Name).Hard // After Purge: a rule that comes between must condemn the head.
 	if x.OwnCORS = len(s.CORS) > 0; x.OwnCORS {
 		x.Request = x.Request.Without("Origin")
 	}
 	r.fields += x.Request
-	resp, err := s.send(ctx, r)
+	resp, err := s.send(p.ctx, r)
 	if err == nil {
 		x.Status, x.Response, x.Length, x.Received = resp.StatusCode, resp.header, resp.ContentLength, time.Now()
 		_, _ = rand.Read(x.Random[:])
@@ -160,7 +160,7 @@ func (p *PoP) probe(s *service, in *ccn.Interest, kind ccn.Probe) (chunk.Answer,
 	if method == "" || in.IsPass() || !in.Version.IsZero() || kind == ccn.PreflightProbe && !s.Allows(method) {
 		return chunk.Answer{}, errUnshareable
 	}
-	x, resp, err := s.exchange(p.ctx, request{in, method, "", time.Now().Add(in.Lifetime)})
+	x, resp, err := s.exchange(p, request{in, method, "", time.Now().Add(in.Lifetime)})
 	if err != nil {
 		return chunk.Answer{}, err
 	}

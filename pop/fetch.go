@@ -38,6 +38,7 @@ func (f *fetch) notFetched() error {
 type fetch struct {
 	name    ccn.Name
 	request ccn.Header
+	purge   uint64      // The last that was known when it began.
 	version ccn.Version // Zero until it is known.
 	head    *ccn.Head   // Nil until the response has come.
 	seeks   bool        // The origin may honour Range, so a far chunk need not be waited for.
@@ -63,9 +64,9 @@ type heldChunk struct {
 	resting bool // That Interest has not been seen.
 }
 
-func newFetch(in *ccn.Interest, until int64) *fetch {
+func newFetch(in *ccn.Interest, until int64, purge uint64) *fetch {
 	return &fetch{
-		name: in.Name, request: in.Header, version: in.Version, seeks: true,
+		name: in.Name, request: in.Header, version: in.Version, purge: purge, seeks: true,
 		first: in.Chunk, next: in.Chunk, wanted: in.Chunk + 1, until: until,
 		awaited: map[int64]bool{in.Chunk: true}, chunks: map[int64]*heldChunk{}, changed: make(chan struct{}),
 	}

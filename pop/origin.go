@@ -39,9 +39,7 @@ type request struct {
 	deadline time.Time
 }
 
-func (r request) repeatable() bool {
-	return r.method == http.MethodGet || r.method == http.MethodHead || r.method == http.MethodOptions
-}
+func (r request) repeatable() bool { return httpcache.IsSafe(r.method) }
 
 // A response is an origin's, with a body that must be closed.
 type response struct {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,6 +18,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/httpcache"
+	"github.com/vipeer-cdn/vipeer/internal/purge"
 )
 
 const (
@@ -30,9 +32,10 @@ const (
 
 // Config is what a PoP needs.
 type Config struct {
-	Fleet *fleet.Fleet
-	Node  string
-	Pool  *chunk.Pool
+	Fleet  *fleet.Fleet
+	Node   string
+	Pool   *chunk.Pool
+	Purges *purge.Table
 	// Offer is given each chunk that was fetched before anybody asked for it, and
 	// reports whether it keeps it.
 	Offer   func(name ccn.Name, head *ccn.Head, number int64, bytes *chunk.Buffer) bool
@@ -43,7 +46,8 @@ type Config struct {
 // A PoP is a chunk.Supplier that is backed by the origins.
 type PoP struct {
 	config   Config
-	services map[string]*service
+	shared   shared
+	services atomic.Pointer[map[string]*service]
 
 	mu         sync.Mutex // Guards these, and every fetch.
 	fetches    map[ccn.Name][]*fetch
@@ -57,11 +61,13 @@ type PoP struct {
 
 // New returns a PoP.
 func New(config Config) (*PoP, error) {
-	services, err := newServices(config)
+	p := &PoP{config: config, shared: newShared(config), fetches: map[ccn.Name][]*fetch{}}
+	p.services.Store(&map[string]*service{})
+	use, err := p.Prepare(config.Fleet)
 	if err != nil {
 		return nil, err
 	}
-	p := &PoP{config: config, services: services, fetches: map[ccn.Name][]*fetch{}}
+	use()
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.workers.Go(p.sweep)
 	return p, nil
@@ -73,7 +79,7 @@ func (p *PoP) Close() {
 	p.cancel()
 	p.mu.Unlock()
 	p.workers.Wait()
-	for _, s := range p.services {
+	for _, s := range *p.services.Load() {
 		s.transport.CloseIdleConnections()
 	}
 }
@@ -81,7 +87,7 @@ func (p *PoP) Close() {
 // Express implements chunk.Supplier.
 func (p *PoP) Express(in *ccn.Interest) (chunk.Answer, error) {
 	name, probe := in.Name.Service()
-	s := p.services[name]
+	s := (*p.services.Load())[name]
 	switch err := in.Name.Check(); {
 	case err != nil:
 		return chunk.Answer{}, ccn.AsReturn(err, ccn.Malformed)
@@ -122,6 +128,9 @@ func (p *PoP) fetchFor(in *ccn.Interest) (f *fetch, isNew bool, err error) {
 	defer p.mu.Unlock()
 	until, now := in.Until, time.Now()
 	for _, f := range slices.Backward(p.fetches[in.Name]) {
+		if verdict := p.config.Purges.Judge(f.name, f.purge, 0); verdict == purge.Gone || verdict == purge.Stale && in.Version.IsZero() {
+			continue
+		}
 		if f.serves(in, now) {
 			f.want(in.Chunk)
 			return f, false, nil
@@ -138,7 +147,7 @@ func (p *PoP) fetchFor(in *ccn.Interest) (f *fetch, isNew bool, err error) {
 	case p.open >= MaxFetches:
 		return nil, false, &ccn.Return{Reason: ccn.Congested, Detail: "too many origin requests"}
 	}
-	f = newFetch(in, until)
+	f = newFetch(in, until, p.config.Purges.Known())
 	p.fetches[in.Name] = append(p.fetches[in.Name], f)
 	p.open++
 	p.workers.Add(1)

@@ -47,40 +47,64 @@ type origin struct {
 	reported atomic.Bool    // The log last said that it fails.
 }
 
-func newServices(config Config) (map[string]*service, error) {
-	metrics := promauto.With(config.Metrics)
-	requests := metrics.NewCounterVec(prometheus.CounterOpts{
-		Name: "vipeer_origin_requests_total", Help: `Requests to origins, by status or "error".`,
-	}, []string{"service", "status"})
-	received := metrics.NewCounterVec(prometheus.CounterOpts{
-		Name: "vipeer_origin_bytes_total", Help: "Body bytes read from origins: the transit traffic.",
-	}, []string{"service"})
-	healthy := metrics.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "vipeer_origin_healthy", Help: "Whether the last request to an origin went well.",
-	}, []string{"service", "origin"})
+// shared is what the services of a PoP have in common, across reloads.
+type shared struct {
+	requests, received *prometheus.CounterVec
+	healthy            *prometheus.GaugeVec
+	loopID             string
+}
 
-	// Another fleet that we lie behind may have a node of the same name.
-	loopID := fmt.Sprintf("%s.%s.vipeer", config.Node, rand.Text()[:8])
-	services := map[string]*service{}
-	for _, c := range config.Fleet.Services {
-		transport, err := newTransport(config.Fleet, c)
-		if err != nil {
+func newShared(config Config) shared {
+	metrics := promauto.With(config.Metrics)
+	return shared{
+		requests: metrics.NewCounterVec(prometheus.CounterOpts{
+			Name: "vipeer_origin_requests_total", Help: `Requests to origins, by status or "error".`,
+		}, []string{"service", "status"}),
+		received: metrics.NewCounterVec(prometheus.CounterOpts{
+			Name: "vipeer_origin_bytes_total", Help: "Body bytes read from origins: the transit traffic.",
+		}, []string{"service"}),
+		healthy: metrics.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "vipeer_origin_healthy", Help: "Whether the last request to an origin went well.",
+		}, []string{"service", "origin"}),
+		// Another fleet that we lie behind may have a node of the same name.
+		loopID: fmt.Sprintf("%s.%s.vipeer", config.Node, rand.Text()[:8]),
+	}
+}
+
+// Prepare reads what a fleet's services need, and returns the function that puts
+// them in place of the present ones. Fetches under way finish as they began.
+func (p *PoP) Prepare(f *fleet.Fleet) (use func(), err error) {
+	transports := make([]*http.Transport, len(f.Services))
+	for i, c := range f.Services {
+		if transports[i], err = newTransport(f, c); err != nil {
 			return nil, fmt.Errorf("service %s: %w", c.Name, err)
 		}
-		s := &service{
-			Service: c, extra: c.Headers, transport: transport, loopID: loopID, bytes: received.WithLabelValues(c.Name),
-			requests: requests.MustCurryWith(prometheus.Labels{"service": c.Name}),
-		}
-		for _, text := range c.Origins {
-			u, _ := url.Parse(string(text)) // The fleet file has been checked.
-			o := &origin{URL: u, healthy: healthy.WithLabelValues(c.Name, string(text))}
-			o.log, o.quiet.Interval = config.Log.With("service", c.Name, "origin", string(text)), penalty
-			o.healthy.Set(1)
-			s.origins = append(s.origins, o)
-		}
-		services[c.Name] = s
 	}
-	return services, nil
+	return func() {
+		p.shared.healthy.Reset()
+		services := map[string]*service{}
+		for i, c := range f.Services {
+			services[c.Name] = p.newService(c, transports[i])
+		}
+		for _, old := range *p.services.Swap(&services) {
+			old.transport.CloseIdleConnections()
+		}
+	}, nil
+}
+
+func (p *PoP) newService(c fleet.Service, transport *http.Transport) *service {
+	s := &service{
+		Service: c, extra: c.Headers, transport: transport, loopID: p.shared.loopID, bytes: p.shared.received.WithLabelValues(c.Name),
+		requests: p.shared.requests.MustCurryWith(prometheus.Labels{"service": c.Name}),
+	}
+	for _, text := range c.Origins {
+		u, _ := url.Parse(string(text)) // The fleet file has been checked.
+		o := &origin{URL: u, healthy: p.shared.healthy.WithLabelValues(c.Name, string(text))}
+		o.log, o.quiet.Interval = p.config.Log.With("service", c.Name, "origin", string(text)), penalty
+		o.healthy.Set(1)
+		s.origins = append(s.origins, o)
+	}
+	return s
 }
 
 // newTransport returns a bare Transport, which follows no redirect and heeds no

@@ -46,7 +46,7 @@ func demoCommand() *cobra.Command {
 		} else {
 			err = printDemo(c.OutOrStdout(), d)
 		}
-		ctx, cancel := flags.awaitSignal(signals)
+		ctx, cancel := flags.awaitSignal(signals, d.Nodes)
 		defer cancel()
 		return errors.Join(err, d.Shutdown(ctx))
 	}
@@ -58,7 +58,7 @@ func printDemoJSON(w io.Writer, d *demo.Demo) error {
 	for _, n := range d.Nodes {
 		nodes = append(nodes, n.Node)
 	}
-	return printJSON(w, map[string]any{"page": d.Page, "dash": d.DASH, "hls": d.HLS, "nodes": nodes})
+	return printJSON(w, map[string]any{"page": d.Page, "dash": d.DASH, "hls": d.HLS, "fleet": d.File, "nodes": nodes})
 }
 
 func printDemo(out io.Writer, d *demo.Demo) error {
@@ -69,6 +69,6 @@ func printDemo(out io.Writer, d *demo.Demo) error {
 	for _, n := range d.Nodes {
 		_, _ = fmt.Fprintf(w, "  %s\t%s\t%s\thttp://%s/metrics\n", n.Name, n.Roles[0], cmp.Or(n.HTTP, "-"), n.Admin)
 	}
-	_, _ = fmt.Fprintln(w, "\nCtrl-C stops it.")
+	_, _ = fmt.Fprintln(w, "\nOperate it from another terminal, as in `vipeer status --fleet "+d.File+"`.\nCtrl-C stops it.")
 	return w.Flush()
 }

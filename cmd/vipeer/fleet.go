@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vipeer-cdn/vipeer/internal/control"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/identity"
 	"github.com/vipeer-cdn/vipeer/node"
@@ -68,7 +69,10 @@ type initResult struct {
 	File      string     `json:"file"`
 	Written   bool       `json:"written"`
 	Authority string     `json:"authority"`
+	Token     string     `json:"token_file"`
 	Nodes     []nodeKeys `json:"nodes"`
+	Cluster   []string   `json:"nats_settings,omitempty"`
+	Geofeed   string     `json:"geofeed,omitempty"`
 }
 
 type nodeKeys struct {
@@ -81,8 +85,8 @@ func initCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "init FLEET",
 		Short: "Make a fleet's keys, and a file to start from if there is none",
-		Long: "Makes the fleet's authority and a key for each node that has none. It replaces\n" +
-			"nothing, so run it again after adding a node.",
+		Long: "Makes the fleet's authority, its admin token, and a key for each node that has none,\n" +
+			"and says which files go where. Run it again after adding a node.",
 		Example: "  vipeer init fleet.yaml",
 		Args:    oneFleetFile,
 	}
@@ -113,7 +117,10 @@ func initFleet(file string) (*initResult, error) {
 		return nil, err
 	}
 	issued, err := identity.Issue(f.StateDir(), f.Names())
-	result.Authority = filepath.Join(f.StateDir(), identity.AuthorityDir)
+	if err == nil && len(f.Control) > 0 && f.ControlHost() == nil {
+		result.Cluster, err = control.WriteCluster(f.StateDir(), f.Control)
+	}
+	result.Authority, result.Token, result.Geofeed = filepath.Join(f.StateDir(), identity.AuthorityDir), identity.TokenPath(f.StateDir()), f.Geofeed
 	for _, name := range f.Names() {
 		result.Nodes = append(result.Nodes, nodeKeys{name, filepath.Join(f.StateDir(), name), slices.Contains(issued, name)})
 	}
@@ -128,7 +135,17 @@ func (r *initResult) print(w *tabwriter.Writer) error {
 	for _, n := range r.Nodes {
 		_, _ = fmt.Fprintf(w, "  %s\t%s\t%s\n", n.Name, n.Folder, map[bool]string{true: "new keys", false: "keys kept"}[n.New])
 	}
+	if r.Geofeed != "" {
+		_, _ = fmt.Fprintf(w, "Each tracker also needs %s.\n", r.Geofeed)
+	}
+	if len(r.Cluster) > 0 {
+		_, _ = fmt.Fprintf(w, "\nEach NATS server needs the folder %s, and is started there, in the order of control:\n", filepath.Dir(r.Cluster[0]))
+	}
+	for _, file := range r.Cluster {
+		_, _ = fmt.Fprintf(w, "  nats-server -c %s\n", filepath.Base(file))
+	}
 	_, _ = fmt.Fprintf(w, "\nKeep %s private. No node needs it; init does, to add nodes.\n", r.Authority)
+	_, _ = fmt.Fprintf(w, "Who purges, drains, prefetches or reloads needs its %s and authority.crt.\n", filepath.Base(r.Token))
 	_, _ = fmt.Fprintf(w, "Start a node with `vipeer serve %s --node NAME`, or all of them here without --node.\n", r.File)
 	return w.Flush()
 }

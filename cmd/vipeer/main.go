@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 )
 
 func main() {
@@ -22,6 +23,7 @@ func main() {
 		return fmt.Errorf("%w; see `%s --help`", err, c.CommandPath())
 	})
 	root.AddCommand(demoCommand(), serveCommand(), initCommand(), checkCommand(), rewriteCommand(), storeCommand())
+	root.AddCommand(statusCommand(), purgeCommand(), prefetchCommand(), drainCommand(), explainCommand(), reloadCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -61,6 +63,8 @@ func printJSON(w io.Writer, result any) error {
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(result)
 }
+
+func onTerminal() bool { return term.IsTerminal(int(os.Stderr.Fd())) }
 
 func oneFleetFile(c *cobra.Command, args []string) error {
 	if len(args) != 1 {

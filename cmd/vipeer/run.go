@@ -45,22 +45,33 @@ func (r *runFlags) options() (node.Options, error) {
 	return node.Options{Log: slog.Default(), Profiling: r.profiling}, nil
 }
 
+// signals are the orders to stop, and to reload.
+type signals struct{ stop, reload chan os.Signal }
+
 // catchSignals must come before anything starts, so that an early signal also
 // ends in an orderly shutdown.
-func catchSignals() <-chan os.Signal {
-	signal.Ignore(syscall.SIGHUP) // Other servers reload on it, so it is sent by habit.
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	return signals
+func catchSignals() signals {
+	s := signals{make(chan os.Signal, 2), make(chan os.Signal, 1)}
+	signal.Notify(s.stop, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(s.reload, syscall.SIGHUP)
+	return s
 }
 
-// awaitSignal returns at the first signal. The context ends with the grace
-// period, or at a second signal.
-func (r *runFlags) awaitSignal(signals <-chan os.Signal) (context.Context, context.CancelFunc) {
-	slog.Info("shutting down", "signal", (<-signals).String(), "grace", r.grace.String())
+// awaitSignal returns at the first signal to stop. The context ends with the grace
+// period, or at a second one.
+func (r *runFlags) awaitSignal(s signals, nodes node.Group) (context.Context, context.CancelFunc) {
+	for stopping := false; !stopping; {
+		select {
+		case <-s.reload:
+			_, _ = nodes.Reload() // It logs what came of it.
+		case signal := <-s.stop:
+			slog.Info("shutting down", "signal", signal.String(), "grace", r.grace.String())
+			stopping = true
+		}
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), r.grace)
 	go func() {
-		<-signals
+		<-s.stop
 		cancel()
 	}()
 	return ctx, cancel

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -47,7 +48,7 @@ func serveCommand() *cobra.Command {
 	c.Flags().StringVar(&f.service.OriginHost, "origin-host", "", "the `HOST` to name to the origin, if not that of its URL")
 	c.Flags().StringVar(&f.service.OriginCA, "origin-ca", "", "a `FILE` of the authorities to trust for the origin")
 	c.Flags().StringVar(&f.single.AccessLog, "access-log", "", "the `FILE` for a line of JSON about each request; - is stdout")
-	addTextFlag(c, &f.single.Admin, "admin", "ADDR", "127.0.0.1:9101", "/metrics, /healthz and /readyz; any free port if the default is taken")
+	addTextFlag(c, &f.single.Admin, "admin", "ADDR", "127.0.0.1:9101", "/metrics, /healthz, /readyz and the API; any free port if the default is taken")
 	addTextFlag(c, &f.single.RAM, "ram", "SIZE", fleet.DefaultRAM.String(), "memory for the cache")
 	addTextFlag(c, &f.single.Disk, "disk", "SIZE", "", "disk space for the cache; without it, only memory is used")
 	addTextFlag(c, &f.single.Eviction, "eviction", "NAME", "", "value (the default) or lru")
@@ -64,13 +65,13 @@ func (f *serveFlags) run(c *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	var network *fleet.Fleet
 	if len(args) == 1 {
-		network, err = f.load(c, args[0])
-	} else {
-		network, err = f.singleNode(c)
+		options.Load = func() (*fleet.Fleet, error) { return f.load(c, args[0]) }
+	} else if options.Load, err = f.singleNode(c); err != nil || f.printConfig {
+		return err
 	}
-	if err != nil || f.printConfig {
+	network, err := options.Load()
+	if err != nil {
 		return err
 	}
 	names, err := f.nodesToRun(network)
@@ -87,7 +88,7 @@ func (f *serveFlags) run(c *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := f.awaitSignal(signals)
+	ctx, cancel := f.awaitSignal(signals, group)
 	defer cancel()
 	group.Shutdown(ctx)
 	options.Log.Info("stopped")
@@ -103,7 +104,8 @@ func (f *serveFlags) load(c *cobra.Command, file string) (*fleet.Fleet, error) {
 	return loadFleet(file)
 }
 
-func (f *serveFlags) singleNode(c *cobra.Command) (*fleet.Fleet, error) {
+// singleNode returns what reads the fleet that the flags stand for.
+func (f *serveFlags) singleNode(c *cobra.Command) (func() (*fleet.Fleet, error), error) {
 	switch {
 	case f.origin == "":
 		return nil, errors.New("say what to serve: `vipeer serve --origin URL`, or `vipeer serve FLEET`")
@@ -121,11 +123,11 @@ func (f *serveFlags) singleNode(c *cobra.Command) (*fleet.Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	network, err := fleet.Parse("", text)
-	if err == nil && f.printConfig {
+	load := func() (*fleet.Fleet, error) { return fleet.Parse("", text) }
+	if _, err = load(); err == nil && f.printConfig {
 		_, err = c.OutOrStdout().Write(text)
 	}
-	return network, err
+	return load, err
 }
 
 // gather puts the flags that come in several parts where they belong.
@@ -150,8 +152,12 @@ func (f *serveFlags) gather() error {
 // nodesToRun also makes the keys, where all nodes are in this process.
 func (f *serveFlags) nodesToRun(network *fleet.Fleet) ([]string, error) {
 	names, err := pickNodes(network, f.name)
-	if f.name == "" && len(network.Links) > 0 {
+	if f.name == "" {
 		_, err = identity.Issue(network.StateDir(), names)
+	}
+	if f.name == "" && err != nil && len(network.Links)+len(network.Control) == 0 {
+		slog.Warn("without keys, the node takes no purge, drain or prefetch; give it a state folder that it can write to", "error", err)
+		return names, nil
 	}
 	return names, err
 }

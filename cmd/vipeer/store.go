@@ -56,7 +56,7 @@ func (f *storeFlags) subcommand(use, short string, args int, run func(report.Rep
 			return err
 		}
 		r := report.Report{Stores: stores, Out: c.OutOrStdout(), JSON: f.json}
-		if info, err := os.Stderr.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
+		if onTerminal() {
 			r.Progress = os.Stderr
 		}
 		return run(r, args)

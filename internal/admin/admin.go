@@ -1,7 +1,8 @@
-// Package admin serves a node's metrics and health. Nothing here changes the node.
+// Package admin serves a node's metrics, health and API.
 package admin
 
 import (
+	"crypto/tls"
 	"io"
 	"log/slog"
 	"net"
@@ -20,6 +21,8 @@ const maxConnections = 256
 type Config struct {
 	Metrics   prometheus.Gatherer
 	Ready     func() error
+	API       http.Handler // For /api/.
+	TLS       *tls.Config
 	Profiling bool
 	Log       *slog.Logger
 }
@@ -36,6 +39,7 @@ func Serve(listener net.Listener, config Config) *http.Server {
 		}
 		_, _ = io.WriteString(w, "ready\n")
 	})
+	mux.Handle("/api/", config.API)
 	if config.Profiling {
 		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
@@ -45,6 +49,6 @@ func Serve(listener net.Listener, config Config) *http.Server {
 		Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
 		MaxHeaderBytes: 16 << 10, ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn),
 	}
-	go func() { _ = server.Serve(netutil.LimitListener(listener, maxConnections)) }()
+	go func() { _ = server.Serve(eitherListener{netutil.LimitListener(listener, maxConnections), config.TLS}) }()
 	return server
 }

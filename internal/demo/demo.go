@@ -18,10 +18,11 @@ import (
 )
 
 const layout = `
+control: "127.0.0.1:0"
 services:
   - {name: demo, path: /, origins: [%q]}
 nodes:
-  - {name: tracker, roles: [tracker], http: %q, <<: &usual {peer: "127.0.0.1:0", admin: "127.0.0.1:0", ram: 32MiB}}
+  - {name: tracker, roles: [tracker, planner], http: %q, <<: &usual {peer: "127.0.0.1:0", admin: "127.0.0.1:0", ram: 32MiB}}
   - {name: paris, roles: [pop], <<: *usual}
   - {name: rennes, roles: [core], <<: *usual}
   - {name: lyon, roles: [core], <<: *usual}
@@ -46,6 +47,7 @@ type Demo struct {
 
 	// Page plays the clip in a browser; DASH and HLS are its manifests.
 	Page, DASH, HLS string
+	File            string // Of the fleet.
 }
 
 // Start runs the demo with its tracker on an address, and returns when it is ready.
@@ -65,7 +67,12 @@ func Start(ctx context.Context, tracker fleet.Address, options node.Options) (_ 
 	}
 	d.listener = listener
 
-	f, err := fleet.Parse(filepath.Join(d.dir, "fleet.yaml"), fmt.Appendf(nil, layout, "http://"+listener.Addr().String(), tracker))
+	d.File = filepath.Join(d.dir, "fleet.yaml")
+	if err = os.WriteFile(d.File, fmt.Appendf(nil, layout, "http://"+listener.Addr().String(), tracker), 0o600); err != nil {
+		return nil, err
+	}
+	options.Load = func() (*fleet.Fleet, error) { return fleet.Load(d.File) }
+	f, err := options.Load()
 	if err != nil {
 		return nil, err
 	}

@@ -7,12 +7,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
 )
 
 // DefaultRAM is the memory of a node that states none.
 const DefaultRAM Size = 256 << 20
 
-const maxNodes = 2000
+const maxNodes = ccn.MaxNodes
 
 // Names become folders, parts of certificates and parts of object names.
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*(\.[A-Za-z0-9][A-Za-z0-9_-]*)*$`)
@@ -24,12 +26,12 @@ func (c *checker) check() {
 		c.fault("version", "this program reads version %d of the fleet file, not %d; upgrade it", FormatVersion, c.Version)
 	}
 	c.positive("transit_cost", c.TransitCost)
-	c.checkControl()
 	c.checkServices()
 	if c.checkNodes(); len(c.faults) > 0 {
 		return
 	}
 	c.checkSteering()
+	c.checkControl()
 	c.checkAddresses()
 	if c.checkLinks() {
 		c.checkPaths()
@@ -39,14 +41,6 @@ func (c *checker) check() {
 func (c *checker) positive(path string, value float64) {
 	if c.given(path) && (value <= 0 || math.IsInf(value, 0) || math.IsNaN(value)) {
 		c.fault(path, "a cost must be above zero, not %v; leave it out for the default", value)
-	}
-}
-
-func (c *checker) checkControl() {
-	for i, server := range c.Control {
-		if !strings.HasPrefix(server, "nats://") && !strings.HasPrefix(server, "tls://") && (len(c.Control) > 1 || new(Address).UnmarshalText([]byte(server)) != nil) {
-			c.fault(fmt.Sprintf("control[%d]", i), "control: write one address, as in 127.0.0.1:4222, or nats:// URLs")
-		}
 	}
 }
 

@@ -31,8 +31,8 @@ type Fleet struct {
 	// SteeringInterval is how often players ask which edge to use.
 	SteeringInterval Duration `json:"steering_interval,omitempty" yaml:"steering_interval,omitempty"`
 
-	file  string
-	lines map[string]int // By the path of a value, as in "nodes[2].peer".
+	file, sum string
+	lines     map[string]int // By the path of a value, as in "nodes[2].peer".
 }
 
 // A Service is a tree of URLs and the origins that hold it.
@@ -301,11 +301,8 @@ func (a Address) AnyPort() bool {
 // Notes returns what the file asks for that is valid but has no effect.
 func (f *Fleet) Notes() []string {
 	notes := []string{}
-	if len(f.Control) > 0 {
-		notes = append(notes, "control has no effect: this version has no control plane, and video flows without one")
-	}
-	if len(f.With(Planner))+len(f.With(Worker)) > 0 {
-		notes = append(notes, "the roles planner and worker have no effect: this version makes no plans and runs no jobs")
+	if len(f.With(Worker)) > 0 {
+		notes = append(notes, "the role worker has no effect: this version runs no jobs")
 	}
 	return notes
 }

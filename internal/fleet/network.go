@@ -70,9 +70,8 @@ func (c *checker) checkAddresses() {
 			c.fault(at+".advertise", "other nodes cannot dial %s; advertise the host and port by which they reach %s", n.Advertise, n.Name)
 		}
 	}
-	var embedded Address
-	if planners := c.With(Planner); len(c.Control) == 1 && len(planners) > 0 && embedded.UnmarshalText([]byte(c.Control[0])) == nil {
-		use(addressUse{Address: embedded, path: "control", owner: "control", machine: planners[0].machine()})
+	if host := c.ControlHost(); host != nil {
+		use(addressUse{Address: c.ControlBind(), path: "control", owner: "control", machine: host.machine()})
 	}
 }
 

@@ -3,6 +3,7 @@ package fleet
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"encoding"
 	"errors"
 	"fmt"
@@ -41,7 +42,7 @@ func Load(path string) (*Fleet, error) {
 // Parse checks the text of a fleet file. Its error is Faults. Relative paths in
 // the text start at the folder of file.
 func Parse(file string, text []byte) (*Fleet, error) {
-	r := &reader{checker: checker{Fleet: &Fleet{file: file, lines: map[string]int{}}}}
+	r := &reader{checker: checker{Fleet: &Fleet{file: file, sum: fmt.Sprintf("%.6x", sha256.Sum256(text)), lines: map[string]int{}}}}
 	if root := r.document(text); root != nil {
 		r.read(root, reflect.ValueOf(r.Fleet).Elem(), "", "the file")
 	}

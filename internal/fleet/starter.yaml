@@ -3,6 +3,7 @@
 # own with `vipeer serve FILE --node NAME`. `vipeer check FILE` finds mistakes.
 version: 1
 state: state                # Keys and stored video, relative to this file.
+control: 127.0.0.1:4222     # For purges, drains and status. It runs in the planner.
 
 services:                   # No other server is ever contacted.
   - name: video
@@ -11,10 +12,10 @@ services:                   # No other server is ever contacted.
 
 nodes:
   - name: central
-    roles: [pop, tracker]   # Fetches from the origins; gives players their manifests.
+    roles: [pop, tracker, planner]   # Fetches from the origins; gives out manifests.
     http: 127.0.0.1:8080    # For players.
     peer: 127.0.0.1:7001    # For other nodes.
-    admin: 127.0.0.1:9101   # /metrics, /healthz and /readyz.
+    admin: 127.0.0.1:9101   # /metrics, /healthz, /readyz and the API.
     ram: 256MiB
     # disk: 100GiB          # Without it, the node stores what fits in ram.
 

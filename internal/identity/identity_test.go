@@ -19,7 +19,7 @@ func TestIssuingAgainAddsNodesAndReplacesNothing(t *testing.T) {
 	}
 	after, _ := Load(state, "a")
 	added, err := Load(state, "b_1.x")
-	if err != nil || before.Secret("x") != after.Secret("x") || !added.authority.Equal(before.authority) {
+	if err != nil || *before.Secret("x") != *after.Secret("x") || !added.keys().authority.Equal(before.keys().authority) {
 		t.Errorf("the keys changed (%v)", err)
 	}
 	if info, _ := os.Stat(filepath.Join(state, "a", nodeKey)); info.Mode().Perm() != 0o600 {

@@ -2,8 +2,8 @@
 //
 // A fleet has one authority, which signs a certificate for each node's name:
 //
-//	STATE/_authority/authority.crt, authority.key   only where `init` runs
-//	STATE/NAME/authority.crt, node.crt, node.key    on that node
+//	STATE/_authority/authority.crt, authority.key, admin.token   only where `init` runs
+//	STATE/NAME/authority.crt, node.crt, node.key, admin.sha256   on that node
 package identity
 
 import (
@@ -17,14 +17,18 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
 const (
 	// AuthorityDir cannot be a node's folder: no name starts with an underscore.
 	AuthorityDir = "_authority"
+	// Cluster is the name and the folder of an outside NATS cluster.
+	Cluster = "_nats"
 
 	authorityCert = "authority.crt"
 	authorityKey  = "authority.key"
@@ -37,36 +41,41 @@ const (
 )
 
 // Issue makes keys under state for the nodes that have none, and the authority
-// if the fleet has no keys yet. It replaces nothing, and returns the nodes that
-// it made keys for.
+// and the admin token if the fleet has no keys yet. It replaces no key, and returns
+// the nodes that it made keys for.
 func Issue(state string, nodes []string) (issued []string, err error) {
 	for _, name := range nodes {
 		if !exists(filepath.Join(state, name, nodeCert)) {
 			issued = append(issued, name)
 		}
 	}
-	if len(issued) == 0 {
+	switch dir := filepath.Join(state, AuthorityDir); {
+	case exists(filepath.Join(dir, authorityCert)):
+	case len(issued) == 0:
 		return nil, nil
-	}
-	dir := filepath.Join(state, AuthorityDir)
-	if !exists(filepath.Join(dir, authorityCert)) {
-		if len(issued) < len(nodes) {
-			return nil, fmt.Errorf("some nodes in %s have keys, but the authority that signed them is not in %s; run init where the fleet's first keys were made", state, dir)
-		}
+	case len(issued) < len(nodes):
+		return nil, fmt.Errorf("some nodes in %s have keys, but the authority that signed them is not in %s; run init where the fleet's first keys were made", state, dir)
+	default:
 		if err := makeAuthority(dir); err != nil {
 			return nil, err
 		}
 	}
-	authority, err := tls.LoadX509KeyPair(filepath.Join(dir, authorityCert), filepath.Join(dir, authorityKey))
-	if err != nil {
-		return nil, fmt.Errorf("reading the fleet's authority in %s: %w", dir, err)
-	}
 	for _, name := range issued {
-		if err := makeNode(filepath.Join(state, name), name, authority); err != nil {
+		if err := makeNode(state, name, nil); err != nil {
 			return nil, err
 		}
 	}
-	return issued, nil
+	return issued, issueToken(state, nodes)
+}
+
+// IssueCluster makes the keys that the servers of an outside NATS cluster share,
+// unless there are some that are good for all their hosts.
+func IssueCluster(state string, hosts []string) (issued bool, err error) {
+	if c, err := Load(state, Cluster); err == nil &&
+		!slices.ContainsFunc(hosts, func(host string) bool { return c.keys().own.Leaf.VerifyHostname(host) != nil }) {
+		return false, nil
+	}
+	return true, makeNode(state, Cluster, hosts)
 }
 
 func exists(path string) bool {
@@ -83,17 +92,30 @@ func makeAuthority(dir string) error {
 	})
 }
 
-func makeNode(dir, name string, authority tls.Certificate) error {
+func makeNode(state, name string, hosts []string) error {
+	dir, signer := filepath.Join(state, name), filepath.Join(state, AuthorityDir)
+	authority, err := tls.LoadX509KeyPair(filepath.Join(signer, authorityCert), filepath.Join(signer, authorityKey))
+	if err != nil {
+		return fmt.Errorf("reading the fleet's authority in %s: %w", signer, err)
+	}
 	if err := writePEM(filepath.Join(dir, authorityCert), "CERTIFICATE", authority.Leaf.Raw); err != nil {
 		return err
 	}
-	return create(dir, nodeCert, nodeKey, &authority, &x509.Certificate{
+	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: name},
 		DNSNames:    []string{hostName(name)},
 		NotAfter:    time.Now().AddDate(nodeYears, 0, 0),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
-	})
+	}
+	for _, host := range hosts {
+		if ip := net.ParseIP(host); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		} else {
+			template.DNSNames = append(template.DNSNames, host)
+		}
+	}
+	return create(dir, nodeCert, nodeKey, &authority, template)
 }
 
 // create writes a new key and then its certificate, which marks the pair as

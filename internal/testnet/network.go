@@ -13,6 +13,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/identity"
 	"github.com/vipeer-cdn/vipeer/node"
+	"github.com/vipeer-cdn/vipeer/node/operate"
 )
 
 // Layouts are fleet files in which ORIGIN is the origin's URL, ANY a free address
@@ -40,10 +41,11 @@ const Patience = 20 * time.Second
 
 // A Network is a running fleet and its origin.
 type Network struct {
-	Fleet  *fleet.Fleet
-	Origin *Origin
-	t      testing.TB
-	nodes  node.Group
+	Fleet      *fleet.Fleet
+	File, Text string // Of the fleet.
+	Origin     *Origin
+	t          testing.TB
+	nodes      node.Group
 }
 
 // Everywhere runs a test on one node, and again through edge, core and PoP.
@@ -78,16 +80,43 @@ func Expand(t testing.TB, layout, origin string) string {
 func Prepare(t testing.TB, layout string) *Network {
 	t.Helper()
 	n := &Network{t: t, Origin: NewOrigin(t)}
-	text := Expand(t, layout, n.Origin.URL)
-	var err error
-	if n.Fleet, err = fleet.Parse(filepath.Join(t.TempDir(), "fleet.yaml"), []byte(text)); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := identity.Issue(n.Fleet.StateDir(), n.Fleet.Names()); err != nil {
-		t.Fatal(err)
-	}
+	n.File = filepath.Join(t.TempDir(), "fleet.yaml")
+	n.Write(layout)
 	t.Cleanup(func() { n.nodes.Close() })
 	return n
+}
+
+// Write replaces the fleet file, and makes the keys of new nodes.
+func (n *Network) Write(layout string) {
+	n.t.Helper()
+	n.Text = Expand(n.t, layout, n.Origin.URL)
+	err := os.WriteFile(n.File, []byte(n.Text), 0o600)
+	if err == nil {
+		n.Fleet, err = fleet.Load(n.File)
+	}
+	if err == nil {
+		_, err = identity.Issue(n.Fleet.StateDir(), n.Fleet.Names())
+	}
+	if err != nil {
+		n.t.Fatal(err)
+	}
+}
+
+// Operator returns a client, with the token, of the first of some nodes that answers.
+func (n *Network) Operator(names ...string) *operate.Client {
+	n.t.Helper()
+	var addresses []string
+	for _, name := range names {
+		addresses = append(addresses, string(n.Fleet.Node(name).Admin))
+	}
+	token, _ := os.ReadFile(identity.TokenPath(n.Fleet.StateDir()))
+	client, err := operate.Dial(n.t.Context(), addresses, identity.Trusting(n.Fleet.StateDir(), nil))
+	if err != nil {
+		n.t.Fatal(err)
+	}
+	n.t.Cleanup(client.Close)
+	client.Token = strings.TrimSpace(string(token))
+	return client
 }
 
 // Start runs all the nodes of a layout, and waits for their links.
@@ -103,14 +132,17 @@ func Start(t testing.TB, layout string) *Network {
 func (n *Network) Run(names ...string) {
 	n.t.Helper()
 	_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
-	group, err := node.Start(n.Fleet, names, node.Options{Log: slog.New(slog.NewTextHandler(n.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))})
+	group, err := node.Start(n.Fleet, names, node.Options{
+		Log:  slog.New(slog.NewTextHandler(n.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+		Load: func() (*fleet.Fleet, error) { return fleet.Load(n.File) },
+	})
 	if err != nil {
 		n.t.Fatal(err)
 	}
 	n.nodes = append(n.nodes, group...)
 }
 
-// AwaitLinks waits until every running node has all its faces up.
+// AwaitLinks waits until every running node knows all links to work.
 func (n *Network) AwaitLinks() {
 	n.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)

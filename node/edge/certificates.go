@@ -84,12 +84,12 @@ func (c *Certificates) warn(log *slog.Logger) {
 	}
 }
 
-// config picks the first certificate that suits the player, or else the first.
-func (c *Certificates) config(protocols ...string) *tls.Config {
+// tlsConfig picks the first certificate that suits the player, or else the first.
+func (s *Server) tlsConfig(protocols ...string) *tls.Config {
 	return &tls.Config{
 		NextProtos: protocols, DynamicRecordSizingDisabled: true,
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-			all := *c.current.Load()
+			all := *s.certificates.Load().current.Load()
 			for i := range all {
 				if len(all) == 1 || hello.SupportsCertificate(&all[i]) == nil {
 					return &all[i], nil

@@ -61,7 +61,7 @@ func (s *Server) serveMultiplexed(udp net.PacketConn) error {
 			return ctx, nil
 		},
 	}
-	listener, err := m.transport.Listen(s.certificates.config(http3.NextProtoH3), &quic.Config{MaxIncomingStreams: MaxStreams})
+	listener, err := m.transport.Listen(s.tlsConfig(http3.NextProtoH3), &quic.Config{MaxIncomingStreams: MaxStreams})
 	if err != nil {
 		return err
 	}

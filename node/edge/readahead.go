@@ -2,7 +2,6 @@ package edge
 
 import (
 	"cmp"
-	"net/http"
 	"strings"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/cmcd"
 	"github.com/vipeer-cdn/vipeer/internal/httpcache"
+	"github.com/vipeer-cdn/vipeer/node/forward"
 )
 
 // Players name their next segment in CMCD. Anybody can, so what that makes a node
@@ -83,20 +83,7 @@ func (e *Edge) follow(x *Exchange, next cmcd.Hint, now time.Time) string {
 	in.Header, in.Vary = x.service.extra.Shared(x.Header, vary), vary
 	go func() { // Ends within the lifetimes of its Interests.
 		defer e.readAheads.Add(-1)
-		for ; in.Chunk < last; in.Chunk++ {
-			result, err := e.Forwarder.Resolve(&in)
-			if err != nil {
-				return
-			}
-			more := result.Chunk != nil && result.Head.Status == http.StatusOK && !result.Head.EndsBefore(in.Chunk+1)
-			if more {
-				n, _, _ := result.Chunk.Await(ccn.ChunkSize)
-				more, in.Version = n == ccn.ChunkSize, result.Head.Version
-			}
-			if result.Close(); !more {
-				return
-			}
-		}
+		_ = e.Forwarder.Walk(in, func(number int64, _ int, _ forward.Result) bool { return number+1 < last })
 	}()
 	return "fetched"
 }

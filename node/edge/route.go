@@ -91,13 +91,17 @@ func (e *Edge) resolveName(x *Exchange) bool {
 	return false
 }
 
-// NameOf returns the name of what a player would get by a URL, or by a path on a host.
-func NameOf(f *fleet.Fleet, host, target string) (ccn.Name, *fleet.Service, error) {
+// Names finds the names of objects as requests for them do.
+type Names struct{ routes routes }
+
+// NamesOf returns the Names of a fleet.
+func NamesOf(f *fleet.Fleet) Names { return Names{routesOf(f)} }
+
+// Of returns the name of what a player would get by a path on a host.
+func (n Names) Of(host, target string) (ccn.Name, error) {
 	x := &Exchange{Request: Request{Host: host, Target: target}}
-	if err := routesOf(f).resolve(x); err != nil {
-		return "", nil, err
-	}
-	return x.name, x.service.Service, nil
+	err := n.routes.resolve(x)
+	return x.name, err
 }
 
 // resolve sets a request's route and name, and leaves its target in the usual form.

@@ -30,7 +30,7 @@ type Sockets struct {
 type Server struct {
 	edge         atomic.Pointer[Edge]
 	listeners    []*socket.Listener
-	certificates *Certificates
+	certificates atomic.Pointer[Certificates]
 	multiplexed  *multiplexed
 	limit        int
 	draining     atomic.Bool
@@ -47,17 +47,16 @@ type Server struct {
 
 // Serve starts serving. Even if that fails, the Server must be shut down.
 func Serve(e *Edge, sockets Sockets, certificates *Certificates) (*Server, error) {
-	s := &Server{certificates: certificates, limit: connectionLimit(), conns: map[*conn]struct{}{}, stop: make(chan struct{})}
-	s.edge.Store(e)
+	s := &Server{limit: connectionLimit(), conns: map[*conn]struct{}{}, stop: make(chan struct{})}
+	s.Replace(e, certificates)
 	promauto.With(e.Metrics).NewGaugeFunc(
 		prometheus.GaugeOpts{Name: "vipeer_connections", Help: "Players' open connections."},
 		func() float64 { return float64(s.open()) })
 	err := s.listen(sockets.HTTP, nil)
 	if sockets.HTTPS != nil && err == nil {
 		if err = s.serveMultiplexed(sockets.QUIC); err == nil {
-			err = s.listen(sockets.HTTPS, certificates.config("h2", "http/1.1"))
+			err = s.listen(sockets.HTTPS, s.tlsConfig("h2", "http/1.1"))
 		}
-		certificates.warn(e.Log)
 		s.workers.Go(func() { s.everySecond(s.reloadCertificates) })
 	}
 	s.workers.Go(func() { s.everySecond(s.sweep) })
@@ -66,6 +65,18 @@ func Serve(e *Edge, sockets Sockets, certificates *Certificates) (*Server, error
 
 // Edge returns the Edge that new requests go to.
 func (s *Server) Edge() *Edge { return s.edge.Load() }
+
+// Replace has new requests go to another Edge, and new handshakes use other
+// certificates, which are nil without HTTPS. No connection is dropped.
+func (s *Server) Replace(e *Edge, certificates *Certificates) {
+	s.edge.Store(e)
+	if s.certificates.Store(certificates); certificates != nil {
+		certificates.warn(e.Log)
+	}
+}
+
+// Connections returns how many are open, and how many can be.
+func (s *Server) Connections() (open, most int) { return s.open(), s.limit }
 
 func (s *Server) listen(tcp *net.TCPListener, secure *tls.Config) error {
 	if tcp == nil {
@@ -80,11 +91,11 @@ func (s *Server) listen(tcp *net.TCPListener, secure *tls.Config) error {
 }
 
 func (s *Server) reloadCertificates() {
-	if changed, err := s.certificates.reload(); err != nil {
+	if changed, err := s.certificates.Load().reload(); err != nil {
 		s.Edge().Log.Warn("the certificates have changed but cannot be used; the old ones stay", "error", err)
 	} else if changed {
 		s.Edge().Log.Info("the certificates are reloaded")
-		s.certificates.warn(s.Edge().Log)
+		s.certificates.Load().warn(s.Edge().Log)
 	}
 }
 

@@ -4,16 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/libp2p/go-yamux/v5"
-	"github.com/quic-go/quic-go"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 )
@@ -32,6 +29,8 @@ type Face struct {
 	Neighbour
 	set     *Set
 	metrics faceMetrics
+	ctx     context.Context // Ends when the link is removed.
+	cancel  context.CancelFunc
 
 	mu       sync.Mutex
 	sessions []session     // Oldest first.
@@ -53,7 +52,7 @@ func (f *Face) current() session {
 
 // keepDialling dials whenever the face has no session.
 func (f *Face) keepDialling() {
-	ctx, wait, complaint := f.set.ctx, firstRedial, ""
+	ctx, wait, complaint := f.ctx, firstRedial, ""
 	for ctx.Err() == nil {
 		if f.current() != nil {
 			select {
@@ -62,10 +61,10 @@ func (f *Face) keepDialling() {
 			}
 			continue
 		}
-		s, err := f.dial()
+		s, first, err := f.dial()
 		if err == nil {
 			wait, complaint = firstRedial, ""
-			f.run(s)
+			f.run(s, first)
 		} else if wait == latestRedial && err.Error() != complaint && f.current() == nil && ctx.Err() == nil {
 			// The first tries are expected to fail while a fleet starts.
 			complaint = err.Error()
@@ -87,31 +86,33 @@ func explain(err error) error {
 	return err
 }
 
-func (f *Face) dial() (session, error) {
-	ctx, cancel := context.WithTimeout(f.set.ctx, handshakeTimeout)
+func (f *Face) dial() (s session, first stream, err error) {
+	ctx, cancel := context.WithTimeout(f.ctx, handshakeTimeout)
 	defer cancel()
 	dial := f.set.dialQUIC
 	if f.TCP {
 		dial = f.set.dialTCP
 	}
-	s, err := dial(ctx, f.Address, f.set.config.Credentials.Dialling(f.Name, ccn.Protocol))
-	if err != nil {
-		return nil, err
+	if s, err = dial(ctx, f.Address, f.set.config.Credentials.Dialling(f.Name, ccn.Protocol)); err != nil {
+		return nil, nil, err
 	}
-	if err := awaitWelcome(ctx, s); err != nil {
+	if first, err = awaitWelcome(ctx, s); err != nil {
 		s.close()
-		return nil, err
 	}
-	return s, nil
+	return s, first, err
 }
 
 // run answers the Interests of a session until it ends.
-func (f *Face) run(s session) {
+func (f *Face) run(s session, first stream) {
 	f.attach(s)
+	ctx, end := context.WithCancelCause(f.ctx)
+	f.set.workers.Go(func() { end(awaitSilence(ctx, s)) })
+	f.set.workers.Go(func() { end(f.set.config.Talk(ctx, first)) })
 	for {
-		st, err := s.accept(f.set.ctx)
+		st, err := s.accept(ctx)
 		if err != nil {
-			f.detach(s, err)
+			end(err)
+			f.detach(s, context.Cause(ctx))
 			s.close()
 			return
 		}
@@ -145,15 +146,15 @@ func (f *Face) detach(s session, cause error) {
 		f.metrics.up.Set(0)
 	}
 	f.mu.Unlock()
-	if !down || f.set.ctx.Err() != nil {
+	if !down || f.ctx.Err() != nil {
 		return
 	}
 	f.set.config.Changed()
-	if _, closed := errors.AsType[*quic.ApplicationError](cause); closed || errors.Is(cause, yamux.ErrRemoteGoAway) || errors.Is(cause, io.EOF) {
-		f.set.config.Log.Info("face down", "neighbour", f.Name, "error", "the neighbour closed the link")
-	} else {
-		f.set.config.Log.Warn("face down", "neighbour", f.Name, "error", cause)
+	level := slog.LevelInfo // The neighbour has closed the link.
+	if errors.Is(cause, errSilent) || ccn.ReasonOf(cause) == ccn.Malformed {
+		level = slog.LevelWarn
 	}
+	f.set.config.Log.Log(f.ctx, level, "face down", "neighbour", f.Name, "error", cause)
 	select {
 	case f.lost <- struct{}{}:
 	default:

@@ -62,13 +62,18 @@ func (l *link) keys(state, name string) *identity.Credentials {
 	return c
 }
 
-func (l *link) start(config Config, supplier supplierFunc) *Set {
+func (l *link) start(config Config, neighbour Neighbour, supplier supplierFunc) *Set {
 	config.Credentials, config.Pool, config.Changed = l.keys(l.state, config.Self), l.pool, func() {}
 	config.Log, config.Metrics = slog.New(slog.DiscardHandler), prometheus.NewRegistry()
+	config.Talk = func(ctx context.Context, _ io.ReadWriter) error {
+		<-ctx.Done()
+		return nil
+	}
 	s := NewSet(config)
 	if err := s.Start(supplier); err != nil {
 		l.t.Fatal(err)
 	}
+	s.SetNeighbours([]Neighbour{neighbour})
 	l.t.Cleanup(func() {
 		s.Close()
 		s.Wait()
@@ -77,7 +82,7 @@ func (l *link) start(config Config, supplier supplierFunc) *Set {
 }
 
 func (l *link) serve(supplier supplierFunc) *Set {
-	config := Config{Self: "server", Neighbours: []Neighbour{{Name: "client"}}}
+	config := Config{Self: "server"}
 	if l.tcp {
 		config.TCP, _ = net.Listen("tcp", "127.0.0.1:0")
 		l.address = config.TCP.Addr().String()
@@ -85,7 +90,7 @@ func (l *link) serve(supplier supplierFunc) *Set {
 		config.UDP, _ = net.ListenPacket("udp", "127.0.0.1:0")
 		l.address = config.UDP.LocalAddr().String()
 	}
-	return l.start(config, supplier)
+	return l.start(config, Neighbour{Name: "client"}, supplier)
 }
 
 func up(f *Face) *Face {
@@ -96,7 +101,7 @@ func up(f *Face) *Face {
 }
 
 func (l *link) client() *Face {
-	return up(l.start(Config{Self: "client", Neighbours: []Neighbour{{"server", l.address, l.tcp}}}, nil).faces["server"])
+	return up(l.start(Config{Self: "client"}, Neighbour{"server", l.address, l.tcp}, nil).face("server"))
 }
 
 // dial makes a session by hand, to misbehave on.
@@ -109,7 +114,8 @@ func (l *link) dial(config *tls.Config) (session, error) {
 		return nil, err
 	}
 	l.t.Cleanup(s.close)
-	return s, awaitWelcome(ctx, s)
+	_, err = awaitWelcome(ctx, s)
+	return s, err
 }
 
 func whole(*ccn.Interest) (chunk.Answer, error) {
@@ -138,10 +144,8 @@ func TestOnlyALinkedNodeOfTheFleetGetsASession(t *testing.T) {
 		_, _ = identity.Issue(otherFleet, []string{"client"})
 		own := func() *tls.Config { return l.keys(l.state, "client").Dialling("server", ccn.Protocol) }
 		bare, foreign := own(), own()
-		bare.Certificates = nil
-		foreign.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			return &l.keys(otherFleet, "client").Dialling("server", ccn.Protocol).Certificates[0], nil
-		}
+		bare.GetClientCertificate = nil
+		foreign.GetClientCertificate = l.keys(otherFleet, "client").Dialling("server").GetClientCertificate
 		for name, config := range map[string]*tls.Config{
 			"no certificate":        bare,
 			"another fleet's":       foreign,
@@ -193,7 +197,7 @@ func TestMalformedInterestsHarmNoOtherTransfer(t *testing.T) {
 
 func TestMalformedAnswersAreFailuresAndHarmNoOtherTransfer(t *testing.T) {
 	overBoth(t, func(t *testing.T, l *link) {
-		asker := l.serve(nil).faces["client"]
+		asker := l.serve(nil).face("client")
 		s, err := l.dial(l.keys(l.state, "client").Dialling("server", ccn.Protocol))
 		if err != nil {
 			t.Fatal(err)
@@ -283,7 +287,7 @@ func TestAnInterestExpiresWithItsLifetime(t *testing.T) {
 
 func TestAnInterestOnADeadSessionMovesToTheNeighboursNewOne(t *testing.T) {
 	overBoth(t, func(t *testing.T, l *link) {
-		asker := l.serve(nil).faces["client"]
+		asker := l.serve(nil).face("client")
 		silent, err := l.dial(l.keys(l.state, "client").Dialling("server", ccn.Protocol))
 		if err != nil {
 			t.Fatal(err)
@@ -294,7 +298,7 @@ func TestAnInterestOnADeadSessionMovesToTheNeighboursNewOne(t *testing.T) {
 		asker.mu.Lock()
 		asker.attached = asker.attached.Add(-atOnce)
 		asker.mu.Unlock()
-		l.start(Config{Self: "client", Neighbours: []Neighbour{{"server", l.address, l.tcp}}}, whole)
+		l.start(Config{Self: "client"}, Neighbour{"server", l.address, l.tcp}, whole)
 		if err := <-result; err != nil {
 			t.Error(err)
 		}

@@ -38,6 +38,8 @@ func (s quicSession) accept(ctx context.Context) (stream, error) {
 	return quicStream{st}, err
 }
 
+func (s quicSession) received() uint64 { return s.conn.ConnectionStats().PacketsReceived }
+
 func (s quicSession) close() {
 	_ = s.conn.CloseWithError(0, "")
 	if s.transport != nil {
@@ -129,8 +131,8 @@ func (s *Set) dialQUICAt(ctx context.Context, address string, config *tls.Config
 
 func (s *Set) listenQUIC(socket net.PacketConn) error {
 	// With a key that survives restarts, neighbours learn of one at their first packet.
-	reset := quic.StatelessResetKey(s.config.Credentials.Secret("quic stateless reset"))
-	transport := &quic.Transport{Conn: socket, StatelessResetKey: &reset}
+	reset := (*quic.StatelessResetKey)(s.config.Credentials.Secret("quic stateless reset"))
+	transport := &quic.Transport{Conn: socket, StatelessResetKey: reset}
 	listener, err := transport.Listen(s.accepting(), s.quicConfig())
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package face
 
 import (
 	"context"
+	"errors"
 	"io"
 	"time"
 
@@ -20,8 +21,10 @@ const (
 	streamWindow = ccn.ChunkSize + 64<<10
 
 	handshakeTimeout = 5 * time.Second
-	keepAlive        = 2 * time.Second
-	silenceTimeout   = 10 * time.Second
+	// Each end pings a link that has been quiet for keepAlive, and gives up on one
+	// that stays so for deadAfter of those.
+	keepAlive, deadAfter = 250 * time.Millisecond, 6
+	silenceTimeout       = 10 * time.Second
 	// stallTimeout ends a transfer that does not move. It is longer than the time
 	// that a PoP gives a silent origin and an edge a viewer that does not read.
 	stallTimeout = 90 * time.Second
@@ -33,6 +36,8 @@ type session interface {
 	open(ctx context.Context) (stream, error)
 	// accept fails only when the session is over.
 	accept(ctx context.Context) (stream, error)
+	// received grows whenever anything arrives.
+	received() uint64
 	close()
 }
 
@@ -50,23 +55,45 @@ type stream interface {
 
 // In TLS 1.3 the dialler's handshake is over before the other side has judged
 // its certificate. So that side opens a first stream, with one byte, to say yes.
+// The stream then carries News.
 
-func sendWelcome(ctx context.Context, s session) error {
+func sendWelcome(ctx context.Context, s session) (stream, error) {
 	st, err := s.open(ctx)
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = st.Write([]byte{1})
 	}
-	defer st.finish()
-	_, err = st.Write([]byte{1})
-	return err
+	return st, err
 }
 
-func awaitWelcome(ctx context.Context, s session) error {
+func awaitWelcome(ctx context.Context, s session) (stream, error) {
 	st, err := s.accept(ctx)
 	if err == nil {
-		st.finish()
+		deadline, _ := ctx.Deadline()
+		_ = st.SetReadDeadline(deadline)
+		_, err = io.ReadFull(st, make([]byte, 1))
+		_ = st.SetReadDeadline(time.Time{})
 	}
-	return err
+	return st, err
+}
+
+var errSilent = errors.New("the neighbour has fallen silent")
+
+// awaitSilence returns when nothing arrives any more, or ctx ends. It counts ticks
+// and not time, so that a process that was itself held up blames nobody.
+func awaitSilence(ctx context.Context, s session) error {
+	ticker := time.NewTicker(keepAlive)
+	defer ticker.Stop()
+	for last, quiet := s.received(), 0; quiet < deadAfter; quiet++ {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-ticker.C:
+		}
+		if now := s.received(); now != last {
+			last, quiet = now, -1
+		}
+	}
+	return errSilent
 }
 
 // firstWindow is how much of a stream can arrive before it is read. No budget covers

@@ -8,8 +8,10 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,19 +34,22 @@ type Neighbour struct {
 type Config struct {
 	Self        string
 	Credentials *identity.Credentials
-	Neighbours  []Neighbour
 	UDP         net.PacketConn // Either may be nil. The Set closes them.
 	TCP         net.Listener
 	Pool        *chunk.Pool
 	Changed     func() // Called when a face goes up or down.
-	Log         *slog.Logger
-	Metrics     prometheus.Registerer
+	// Talk is given the first stream of each session, until ctx ends. If it
+	// returns sooner, that ends the session.
+	Talk    func(ctx context.Context, stream io.ReadWriter) error
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
 }
 
 // A Set is all the faces of a node.
 type Set struct {
 	config   Config
-	faces    map[string]*Face
+	metrics  metrics
+	faces    atomic.Pointer[map[string]*Face]
 	supplier chunk.Supplier
 
 	draining   atomic.Bool
@@ -57,18 +62,15 @@ type Set struct {
 	workers sync.WaitGroup
 }
 
-// NewSet returns faces that are down until Start.
+// NewSet returns a Set that has no faces yet.
 func NewSet(config Config) *Set {
-	s := &Set{config: config, faces: map[string]*Face{}}
+	s := &Set{config: config, metrics: newMetrics(config.Metrics)}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	metrics := newMetrics(config.Metrics)
-	for _, n := range config.Neighbours {
-		s.faces[n.Name] = &Face{set: s, Neighbour: n, metrics: metrics.of(n.Name), lost: make(chan struct{}, 1)}
-	}
+	s.faces.Store(&map[string]*Face{})
 	return s
 }
 
-// Start accepts and dials neighbours, and has supplier answer their Interests.
+// Start accepts neighbours, and has supplier answer their Interests.
 func (s *Set) Start(supplier chunk.Supplier) error {
 	s.supplier = supplier
 	if s.config.TCP != nil {
@@ -80,36 +82,62 @@ func (s *Set) Start(supplier chunk.Supplier) error {
 			return err
 		}
 	}
-	for _, f := range s.faces {
+	return nil
+}
+
+// SetNeighbours says which links there are. Those that have not changed keep their
+// sessions. It comes after Start, and never twice at once.
+func (s *Set) SetNeighbours(neighbours []Neighbour) {
+	old, faces := *s.faces.Load(), map[string]*Face{}
+	var added []*Face
+	for _, n := range neighbours {
+		if faces[n.Name] = old[n.Name]; old[n.Name] == nil || old[n.Name].Neighbour != n {
+			f := &Face{set: s, Neighbour: n, metrics: s.metrics.of(n.Name), lost: make(chan struct{}, 1)}
+			f.ctx, f.cancel = context.WithCancel(s.ctx)
+			faces[n.Name], added = f, append(added, f)
+		}
+	}
+	s.faces.Store(&faces)
+	for name, f := range old {
+		if faces[name] != f {
+			f.cancel()
+		}
+		if faces[name] == nil {
+			s.metrics.up.DeleteLabelValues(name)
+		}
+	}
+	for _, f := range added {
 		if f.Address != "" {
 			s.workers.Go(f.keepDialling)
 		}
 	}
-	return nil
+	s.config.Changed()
 }
+
+func (s *Set) face(neighbour string) *Face { return (*s.faces.Load())[neighbour] }
 
 // Face returns the face to a neighbour, or nil.
 func (s *Set) Face(neighbour string) chunk.Supplier {
-	if f := s.faces[neighbour]; f != nil {
+	if f := s.face(neighbour); f != nil {
 		return f
 	}
 	return nil
 }
 
-// Cut returns the neighbours whose faces are down.
-func (s *Set) Cut() map[string]bool {
-	cut := map[string]bool{}
-	for name, f := range s.faces {
-		if f.current() == nil {
-			cut[name] = true
+// Up returns the neighbours whose faces work, sorted.
+func (s *Set) Up() (up []string) {
+	for name, f := range *s.faces.Load() {
+		if f.current() != nil {
+			up = append(up, name)
 		}
 	}
-	return cut
+	slices.Sort(up)
+	return up
 }
 
 func (s *Set) accepting() *tls.Config {
 	return s.config.Credentials.Accepting(ccn.Protocol, func(node string) error {
-		if s.faces[node] == nil {
+		if s.face(node) == nil {
 			return fmt.Errorf("the fleet file has no link between %s and %s", s.config.Self, node)
 		}
 		return nil
@@ -118,22 +146,31 @@ func (s *Set) accepting() *tls.Config {
 
 // admit runs a session that a neighbour dialled.
 func (s *Set) admit(peer string, session session) {
-	if err := sendWelcome(s.ctx, session); err != nil {
-		session.close()
-		return
+	if f := s.face(peer); f != nil {
+		if first, err := sendWelcome(f.ctx, session); err == nil {
+			f.run(session, first)
+		}
 	}
-	s.faces[peer].run(session)
+	session.close()
 }
 
 // Refuse turns away the first Interests of new responses from now on. Those of
 // responses under way are still answered.
 func (s *Set) Refuse() { s.draining.Store(true) }
 
+// LastAnswer returns when a neighbour last needed this node.
+func (s *Set) LastAnswer() time.Time {
+	if s.answering.Load() > 0 {
+		return time.Now()
+	}
+	return time.Unix(0, s.lastAnswer.Load())
+}
+
 // AwaitQuiet returns once no neighbour has needed this node for a moment.
 func (s *Set) AwaitQuiet(ctx context.Context) {
 	// Long enough for the last bytes to land and the next Interest to come.
 	const quiet = 500 * time.Millisecond
-	for ctx.Err() == nil && (s.answering.Load() > 0 || time.Since(time.Unix(0, s.lastAnswer.Load())) < quiet) {
+	for ctx.Err() == nil && time.Since(s.LastAnswer()) < quiet {
 		time.Sleep(quiet / 20)
 	}
 }
@@ -141,7 +178,7 @@ func (s *Set) AwaitQuiet(ctx context.Context) {
 // Close breaks every link. Transfers fail; Wait waits for them to end.
 func (s *Set) Close() {
 	s.cancel()
-	for _, f := range s.faces {
+	for _, f := range *s.faces.Load() {
 		f.closeSessions()
 	}
 	for _, closer := range s.closers {

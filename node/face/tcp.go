@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/libp2p/go-yamux/v5"
@@ -31,7 +32,10 @@ func (s *Set) yamuxConfig() *yamux.Config {
 	return c
 }
 
-type tcpSession struct{ mux *yamux.Session }
+type tcpSession struct {
+	mux    *yamux.Session
+	socket *bufferedSocket
+}
 
 func (s tcpSession) open(ctx context.Context) (stream, error) {
 	st, err := s.mux.OpenStream(ctx)
@@ -44,6 +48,8 @@ func (s tcpSession) accept(ctx context.Context) (stream, error) {
 	return tcpStream{st}, err
 }
 
+func (s tcpSession) received() uint64 { return s.socket.reads.Load() }
+
 func (s tcpSession) close() { _ = s.mux.Close() }
 
 type tcpStream struct{ *yamux.Stream }
@@ -55,10 +61,14 @@ func (s tcpStream) abort()      { _ = s.Reset() }
 // A bufferedSocket reads many TLS records with one system call.
 type bufferedSocket struct {
 	net.Conn
-	in io.Reader
+	in    io.Reader
+	reads atomic.Uint64
 }
 
-func (b *bufferedSocket) Read(p []byte) (int, error) { return b.in.Read(p) }
+func (b *bufferedSocket) Read(p []byte) (int, error) {
+	defer b.reads.Add(1)
+	return b.in.Read(p)
+}
 
 // A batchedTLS is the connection that yamux uses, from one writing goroutine.
 type batchedTLS struct {
@@ -100,7 +110,7 @@ func (s *Set) handshake(
 		_ = raw.Close()
 		return "", nil, err
 	}
-	return identity.PeerName(conn.ConnectionState()), tcpSession{mux}, nil
+	return identity.PeerName(conn.ConnectionState()), tcpSession{mux, socket}, nil
 }
 
 func (s *Set) dialTCP(ctx context.Context, address string, config *tls.Config) (session, error) {

@@ -22,6 +22,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
 	"github.com/vipeer-cdn/vipeer/internal/httpcache"
+	"github.com/vipeer-cdn/vipeer/internal/purge"
 )
 
 // MaxPasses limits the passes that go through a node at once.
@@ -29,9 +30,10 @@ const MaxPasses = 4096
 
 // Config is what a Forwarder needs.
 type Config struct {
-	Rules func() *Rules // The current ones.
-	Store *contentstore.Store
-	Pool  *chunk.Pool
+	Routes *Routes
+	Purges *purge.Table
+	Store  *contentstore.Store
+	Pool   *chunk.Pool
 	// Face returns the face to a neighbour, or nil. Origins is nil but at a PoP.
 	// The chunks that either supplies are Buffers, or Empty.
 	Face    func(neighbour string) chunk.Supplier
@@ -43,6 +45,7 @@ type Config struct {
 // A Forwarder is the forwarding plane of one node.
 type Forwarder struct {
 	Config
+	started    time.Time
 	pit        pit
 	gate       gate
 	passes     atomic.Int64
@@ -54,7 +57,7 @@ type Forwarder struct {
 
 // New returns a Forwarder.
 func New(config Config) *Forwarder {
-	f := &Forwarder{Config: config, gate: newGate(config.Pool)}
+	f := &Forwarder{Config: config, started: time.Now(), gate: newGate(config.Pool)}
 	f.pit.seed = maphash.MakeSeed()
 	metrics := promauto.With(config.Metrics)
 	f.interests = metrics.NewCounterVec(prometheus.CounterOpts{
@@ -97,10 +100,10 @@ func (f *Forwarder) Express(in *ccn.Interest) (chunk.Answer, error) {
 // Resolve answers an Interest, which it does not change.
 func (f *Forwarder) Resolve(in *ccn.Interest) (result Result, err error) {
 	began := time.Now()
-	q := &question{Forwarder: f, in: in, out: *in, rules: f.Rules(), deadline: began.Add(in.Lifetime)}
+	q := &question{Forwarder: f, in: in, out: *in, rules: f.Routes.Load(), deadline: began.Add(in.Lifetime)}
 	if in.IsPass() {
 		result.Answer, err = q.pass()
-	} else {
+	} else if err = q.heedPurges(); err == nil {
 		result, err = q.resolve()
 	}
 	outcome := "forwarded"
@@ -157,6 +160,9 @@ func (q *question) send(route fib.Route) (chunk.Answer, error) {
 func (q *question) pass() (chunk.Answer, error) {
 	d := q.rules.Route(q.in)
 	if d.Action == Refuse {
+		d = q.reroute(fib.Route{}, d.Reason)
+	}
+	if d.Action == Refuse {
 		return chunk.Answer{}, &ccn.Return{Reason: d.Reason}
 	}
 	done := sync.OnceFunc(func() { q.passes.Add(-1) })
@@ -165,6 +171,13 @@ func (q *question) pass() (chunk.Answer, error) {
 		return chunk.Answer{}, &ccn.Return{Reason: ccn.Congested, Detail: "too many passes"}
 	}
 	answer, err := q.send(d.Route)
+	// What may have reached an origin is sent again only if that is harmless.
+	for err != nil && (httpcache.IsSafe(q.in.Method) || ccn.ReasonOf(err) != ccn.Broken) {
+		if d = q.reroute(d.Route, ccn.ReasonOf(err)); d.Action != Forward {
+			break
+		}
+		answer, err = q.send(d.Route)
+	}
 	if err != nil {
 		done()
 		return answer, err
@@ -230,6 +243,10 @@ func (q *question) fetch(f *fill, route fib.Route) (unshared *chunk.Answer) {
 		q.pit.end(f)
 		close(f.answered)
 		return unshared
+	}
+	if q.in.Keep {
+		q.Store.Favour(name, q.in.Chunk)
+		answer.RepProb = 1
 	}
 	f.stored, f.data.RepProb = q.rules.OnData(name, answer.RepProb, arrival{q.Store, name, answer.Head, q.in.Chunk, f.bytes}, rand.Float32)
 	if f.stored && answer.Head.Version.Resumable() {

@@ -27,13 +27,15 @@ type pitKey struct {
 	version, held ccn.Version
 	variant       ccn.Header
 	loop          string // A request that has come round must not wait for itself.
+	purge         uint64 // The last for this name. Who asks after it cannot have what was asked for before.
 	leg           ccn.Leg
 	route         string
 }
 
-func keyOf(out *ccn.Interest, route fib.Route) pitKey {
+func (q *question) key(route fib.Route) pitKey {
+	out := &q.out
 	key := pitKey{name: out.Name, chunk: out.Chunk, version: out.Version, leg: route.Leg, route: strings.Join(route.Hops, " ")}
-	key.loop = out.Header.Get("CDN-Loop")
+	key.loop, key.purge = out.Header.Get("CDN-Loop"), q.Purges.Match(out.Name).Any
 	if out.Held != nil {
 		key.held = out.Held.Version
 	}

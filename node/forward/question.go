@@ -19,7 +19,7 @@ var errAgain = errors.New("ask again")
 // A question is one Interest on its way through a node. It implements Asked.
 type question struct {
 	*Forwarder
-	rules    *Rules
+	rules    *Issued
 	in       *ccn.Interest
 	out      ccn.Interest // What goes upstream, but for the route.
 	deadline time.Time
@@ -27,6 +27,7 @@ type question struct {
 	hit     chunk.Answer         // What Hit found.
 	stale   *contentstore.Object // A stored copy that needs confirming.
 	counted bool
+	repairs repairs
 }
 
 func (q *question) resolve() (Result, error) {
@@ -100,14 +101,14 @@ func (q *question) Hit() (value, lowest float32, ok bool) {
 			value, lowest = o.Worth(in.Chunk)
 			return value, lowest, true
 		}
-		q.stale, q.out.Held = o, o.Head
+		q.stale, q.out.Held = o, o.ClearHead()
 	}
 	return 0, 0, false
 }
 
 // open returns an answer from the store. It has no Chunk if that is missing.
 func open(o *contentstore.Object, number int64) chunk.Answer {
-	answer := chunk.Answer{Data: ccn.Data{Head: o.Head}, Chunk: chunk.Empty}
+	answer := chunk.Answer{Data: ccn.Data{Head: o.ClearHead()}, Chunk: chunk.Empty}
 	if !o.Head.EndsBefore(number) {
 		answer.Chunk = o.Open(number, new(contentstore.Chunk))
 	}
@@ -125,18 +126,21 @@ func (q *question) WouldKeep() bool {
 	return q.stale != nil || q.Store.WouldKeep(q.in.Name, q.in.Chunk)
 }
 
-func (q *question) Pending(route fib.Route) bool { return q.pit.has(keyOf(&q.out, route)) }
+func (q *question) Pending(route fib.Route) bool { return q.pit.has(q.key(route)) }
 
 // forward tries one leg after another, for as long as the rules name one.
 func (q *question) forward(d Decision, epoch *uint64) (Result, error) {
 	var failure error
+	if d.Action == Refuse {
+		d = q.reroute(fib.Route{}, d.Reason)
+	}
 	for d.Action == Forward {
 		result, err := q.await(d.Route, epoch)
 		if err == nil || errors.Is(err, errAgain) {
 			return result, err
 		}
 		failure, epoch = err, nil
-		d = q.rules.OnReturn(q.in, d.Route, ccn.ReasonOf(err))
+		d = q.reroute(d.Route, ccn.ReasonOf(err))
 	}
 	if ccn.ReasonOf(failure) == d.Reason {
 		return Result{}, failure
@@ -146,7 +150,7 @@ func (q *question) forward(d Decision, epoch *uint64) (Result, error) {
 
 // await gets the answer of the fill on a route, which it starts if need be.
 func (q *question) await(route fib.Route, epoch *uint64) (Result, error) {
-	f, how := q.pit.enter(keyOf(&q.out, route), epoch, q.suits)
+	f, how := q.pit.enter(q.key(route), epoch, q.suits)
 	switch how {
 	case missed:
 		return Result{}, errAgain

@@ -85,9 +85,7 @@ func (r *Rules) Route(in *ccn.Interest) Decision {
 	case len(in.Route) > 0 || in.Leg >= ccn.LegPoP:
 		return follow(in, fib.Route{Leg: in.Leg, Hops: in.Route, Detour: in.Detour}, true)
 	case in.IsPass():
-		route, ok := r.FIB.Next(in.Name, ccn.LegHome)
-		route.Leg = ccn.LegPass
-		return follow(in, route, ok)
+		return r.ToPoP(in)
 	}
 	after := in.Leg
 	if in.Brief {
@@ -95,6 +93,21 @@ func (r *Rules) Route(in *ccn.Interest) Decision {
 	}
 	route, ok := r.FIB.Next(in.Name, after)
 	return follow(in, route, ok)
+}
+
+// ToPoP starts the last leg.
+func (r *Rules) ToPoP(in *ccn.Interest) Decision {
+	route, ok := r.FIB.Next(in.Name, ccn.LegHome)
+	if in.IsPass() {
+		route.Leg = ccn.LegPass
+	}
+	return follow(in, route, ok)
+}
+
+// Repairs reports whether a last leg that has failed for a reason is this node's
+// to start again, once it knows another way.
+func (r *Rules) Repairs(in *ccn.Interest, reason ccn.Reason) bool {
+	return len(in.Route) == 0 && in.Leg < ccn.LegPoP && (reason == ccn.NoRoute || reason == ccn.Broken || reason == ccn.ShuttingDown)
 }
 
 func follow(in *ccn.Interest, route fib.Route, exists bool) Decision {

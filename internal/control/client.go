@@ -1,0 +1,176 @@
+package control
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
+)
+
+const (
+	askPrefix, askAll, reports = "vipeer.ask.", "vipeer.all", "vipeer.report"
+
+	// mostQuestions limits those that a node works on at once. Others get no answer.
+	mostQuestions = 256
+	// mostWaiting limits the bytes of a subscription that wait to be read.
+	mostWaiting = 16 << 20
+	// A server that misses this many pings is given up on.
+	pingInterval, mostPings = 500 * time.Millisecond, 4
+)
+
+// Config is what a Client needs.
+type Config struct {
+	Self     string
+	Servers  []string
+	TLS      *tls.Config
+	Embedded *Server // In place of those two, where this node has the server.
+	Listener Listener
+	Log      *slog.Logger
+}
+
+// A Client is a Bus on NATS. It connects, and connects again, by itself.
+type Client struct {
+	conn     *nats.Conn
+	streams  jetstream.JetStream
+	replicas int
+
+	ctx       context.Context
+	cancel    context.CancelFunc
+	questions chan struct{} // Holds a token for each that is being answered.
+
+	mu    sync.Mutex
+	fault error // Of the last attempt to connect.
+}
+
+// Connect returns at once, whether or not a server can be reached.
+func Connect(config Config) (_ *Client, err error) {
+	c := &Client{replicas: min(3, max(1, len(config.Servers))), questions: make(chan struct{}, mostQuestions)}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	if c.conn, err = nats.Connect(strings.Join(config.Servers, ","), c.options(config)...); err != nil {
+		return nil, fmt.Errorf("control: %w", err)
+	}
+	answer := func(m *nats.Msg) {
+		select {
+		case c.questions <- struct{}{}:
+			go func() {
+				defer func() { <-c.questions }()
+				if c.ctx.Err() == nil {
+					_ = m.Respond(config.Listener.Answer(c.ctx, m.Data))
+				}
+			}()
+		default:
+		}
+	}
+	c.streams, err = jetstream.New(c.conn)
+	for subject, handle := range map[string]nats.MsgHandler{
+		askPrefix + config.Self: answer, askAll: answer, reports: func(m *nats.Msg) { config.Listener.Hear(m.Data) },
+	} {
+		subscription, failure := c.conn.Subscribe(subject, handle)
+		if err = errors.Join(err, failure); failure == nil {
+			_ = subscription.SetPendingLimits(-1, mostWaiting)
+		}
+	}
+	if err != nil {
+		c.Close()
+		return nil, fmt.Errorf("control: %w", err)
+	}
+	config.Listener.Connected()
+	return c, nil
+}
+
+func (c *Client) options(config Config) []nats.Option {
+	began, seldom := time.Now(), &rate.Sometimes{Interval: time.Minute}
+	connected := func(conn *nats.Conn) {
+		config.Log.Info("connected to the control plane", "server", conn.ConnectedUrlRedacted())
+		config.Listener.Connected()
+	}
+	failed := func(_ *nats.Conn, err error) {
+		if errors.Is(err, nats.ErrSecureConnWanted) || strings.Contains(fmt.Sprint(err), "certificate") {
+			err = fmt.Errorf("%w; the server needs the keys and settings that `vipeer init` writes", err)
+		}
+		c.mu.Lock()
+		c.fault = err
+		c.mu.Unlock()
+		if err != nil && c.ctx.Err() == nil && time.Since(began) > 2*time.Second { // A fleet starts in any order.
+			seldom.Do(func() { config.Log.Warn("no control plane; video flows without it", "error", err) })
+		}
+	}
+	options := []nats.Option{
+		nats.Name(config.Self), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.IgnoreDiscoveredServers(),
+		nats.ReconnectWait(200 * time.Millisecond), nats.ReconnectJitter(200*time.Millisecond, 200*time.Millisecond),
+		nats.ReconnectBufSize(-1), // What was meant for now must not be sent later.
+		nats.PingInterval(pingInterval), nats.MaxPingsOutstanding(mostPings), nats.FlusherTimeout(2 * time.Second),
+		nats.ConnectHandler(connected), nats.ReconnectHandler(connected), nats.DisconnectErrHandler(failed), nats.ReconnectErrHandler(failed),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { config.Log.Debug("control plane", "error", err) }),
+		nats.NoCallbacksAfterClientClose(),
+	}
+	if config.Embedded != nil {
+		return append(options, nats.InProcessServer(config.Embedded.server))
+	}
+	return append(options, nats.Secure(config.TLS))
+}
+
+// Err implements Bus.
+func (c *Client) Err() error {
+	if c.conn.IsConnected() {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.fault == nil {
+		return ErrDown
+	}
+	return fmt.Errorf("%w: %w", ErrDown, c.fault)
+}
+
+// Ask implements Bus.
+func (c *Client) Ask(ctx context.Context, node string, question []byte) ([]byte, error) {
+	if err := c.Err(); err != nil {
+		return nil, err
+	}
+	m, err := c.conn.RequestWithContext(ctx, askPrefix+node, question)
+	if err != nil {
+		return nil, fmt.Errorf("node %s does not answer: %w", node, err)
+	}
+	return m.Data, nil
+}
+
+// AskAll implements Bus.
+func (c *Client) AskAll(ctx context.Context, question []byte, each func([]byte) bool) error {
+	if err := c.Err(); err != nil {
+		return err
+	}
+	answers, err := c.conn.SubscribeSync(c.conn.NewInbox())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = answers.Unsubscribe() }()
+	if err := c.conn.PublishRequest(askAll, answers.Subject, question); err != nil {
+		return err
+	}
+	for {
+		if m, err := answers.NextMsgWithContext(ctx); err != nil || each(m.Data) {
+			return nil
+		}
+	}
+}
+
+// Report implements Bus.
+func (c *Client) Report(report []byte) { _ = c.conn.Publish(reports, report) }
+
+// Close implements Bus. It waits for the questions that are being answered.
+func (c *Client) Close() {
+	c.cancel()
+	c.conn.Close()
+	for range mostQuestions {
+		c.questions <- struct{}{}
+	}
+}

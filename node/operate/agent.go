@@ -1,0 +1,277 @@
+// Package operate is a node's part in the control plane, and the operations that
+// any node carries out for the whole fleet: status, purge, drain, prefetch,
+// explain and reload, with their HTTP API and its client.
+package operate
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/vipeer-cdn/vipeer/internal/control"
+	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/purge"
+	"github.com/vipeer-cdn/vipeer/node/forward"
+	"github.com/vipeer-cdn/vipeer/tracker"
+)
+
+const (
+	// orderTime is how long recording and announcing an order may take. It lets a
+	// cluster elect a leader.
+	orderTime = 30 * time.Second
+	// answerTime is how long a node that seems to be there is waited for.
+	answerTime = 3 * time.Second
+)
+
+// Config is what an Agent needs of its node.
+type Config struct {
+	Self   string
+	Fleet  func() *fleet.Fleet
+	Purges *purge.Table
+	// PurgeLog is nil where nothing outlives the process. Dir is the node's own folder.
+	PurgeLog *purge.Log
+	Dir      string
+
+	Forwarder *forward.Forwarder      // Nil on a node that carries no video.
+	Tracker   func() *tracker.Tracker // It returns nil without that role.
+	Measure   func() Reading
+	Reload    func() (notes []string, err error)
+	// Drained is called when the list of drained nodes has changed.
+	Drained func()
+	Log     *slog.Logger
+}
+
+// An Agent is one node in the control plane.
+type Agent struct {
+	Config
+	bus     control.Bus
+	ready   chan struct{} // Closed once there is a bus.
+	started time.Time
+	behind  chan struct{} // Says that there may be records to catch up on.
+	drains  atomic.Pointer[drains]
+
+	catching  sync.Mutex
+	saving    sync.Mutex // Of the drains.
+	numbering sync.Mutex // Of purges, where there is no control plane.
+
+	mu        sync.Mutex
+	gauge     gauge
+	reports   map[string]heard
+	connected time.Time
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// New returns an Agent, which does nothing until Start.
+func New(config Config) *Agent {
+	a := &Agent{Config: config, ready: make(chan struct{}), started: time.Now(), behind: make(chan struct{}, 1), reports: map[string]heard{}}
+	a.ctx, a.cancel = context.WithCancel(context.Background())
+	a.loadDrains()
+	return a
+}
+
+// Start takes part in the control plane that connect leads to.
+func (a *Agent) Start(connect func(control.Listener) (control.Bus, error)) (err error) {
+	defer close(a.ready)
+	if a.bus, err = connect(a); err == nil {
+		a.workers.Go(a.keepReporting)
+		a.workers.Go(a.keepUp)
+		a.workers.Go(a.keepPurges)
+	}
+	return err
+}
+
+// Close leaves the control plane.
+func (a *Agent) Close() {
+	a.cancel()
+	a.workers.Wait()
+	if a.bus != nil {
+		a.bus.Close()
+	}
+	_ = a.savePurges()
+}
+
+// ControlErr returns why the control plane cannot be used, or nil.
+func (a *Agent) ControlErr() error {
+	if f := a.Fleet(); len(f.Control) == 0 && len(f.Nodes) > 1 {
+		return errNoControl
+	}
+	return a.bus.Err()
+}
+
+var errNoControl = errors.New(`the fleet has no control plane; add "control: HOST:4222" to its file, and give the node on that host the role planner`)
+
+// Connected implements control.Listener.
+func (a *Agent) Connected() {
+	a.mu.Lock()
+	a.connected = time.Now()
+	a.mu.Unlock()
+	a.mayBeBehind()
+}
+
+func (a *Agent) mayBeBehind() {
+	select {
+	case a.behind <- struct{}{}:
+	default:
+	}
+}
+
+// keepUp reads the logs whenever the node may have missed something.
+func (a *Agent) keepUp() {
+	const retry = 250 * time.Millisecond
+	for {
+		select {
+		case <-a.ctx.Done():
+			return
+		case <-a.behind:
+		}
+		if a.bus.Err() != nil {
+			continue // Connecting says so again.
+		}
+		if err := a.catchUp(a.ctx); err != nil && a.ctx.Err() == nil {
+			a.Log.Debug("catching up with the control plane", "error", err)
+			a.mayBeBehind()
+		}
+		select {
+		case <-a.ctx.Done():
+		case <-time.After(retry):
+		}
+	}
+}
+
+func (a *Agent) catchUp(ctx context.Context) error {
+	a.catching.Lock()
+	defer a.catching.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if err := a.catchUpOnDrains(ctx); err != nil {
+		return err
+	}
+	return a.catchUpOnPurges(ctx)
+}
+
+// A question has one of its fields.
+type question struct {
+	Report  bool            `json:"report,omitempty"`
+	Reload  bool            `json:"reload,omitempty"`
+	Purge   []byte          `json:"purge,omitempty"`
+	Drains  *drains         `json:"drains,omitempty"`
+	Fetch   *fetchQuestion  `json:"fetch,omitempty"`
+	Explain *explainRequest `json:"explain,omitempty"`
+}
+
+type answer struct {
+	Node    string       `json:"node"`
+	Error   string       `json:"error,omitempty"`
+	Notes   []string     `json:"notes,omitempty"`
+	Report  *Report      `json:"report,omitempty"`
+	Fetched *fetchAnswer `json:"fetched,omitempty"`
+	Knows   *knowledge   `json:"knows,omitempty"`
+}
+
+// Answer implements control.Listener.
+func (a *Agent) Answer(ctx context.Context, text []byte) []byte {
+	<-a.ready
+	var q question
+	r, err := answer{Node: a.Self}, json.Unmarshal(text, &q)
+	switch {
+	case err != nil:
+	case q.Report:
+		r.Report = new(a.Report())
+	case q.Reload:
+		r.Notes, err = a.Reload()
+	case q.Purge != nil:
+		err = a.applyPurge(ctx, q.Purge)
+	case q.Drains != nil:
+		err = a.adopt(q.Drains)
+	case q.Fetch != nil:
+		r.Fetched, err = a.fetch(ctx, *q.Fetch)
+	case q.Explain != nil:
+		r.Knows = a.knowledge(*q.Explain)
+	default:
+		err = errors.New("this version does not know that question")
+	}
+	if err != nil {
+		r.Error = err.Error()
+	}
+	return encode(r)
+}
+
+func encode(message any) []byte {
+	text, _ := json.Marshal(message) // Our messages hold nothing that it refuses.
+	return text
+}
+
+func (a *Agent) ask(ctx context.Context, node string, q question, patience time.Duration) (r answer, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	text, err := a.bus.Ask(ctx, node, encode(q))
+	if err == nil {
+		err = json.Unmarshal(text, &r)
+	}
+	if err == nil && r.Error != "" {
+		err = errors.New(r.Error)
+	}
+	return r, err
+}
+
+// askAll returns the answers by node. It waits only for those that seem to be there.
+func (a *Agent) askAll(ctx context.Context, q question, patience time.Duration) (map[string]answer, error) {
+	f, answers, awaited := a.Fleet(), map[string]answer{}, a.present()
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := a.bus.AskAll(ctx, encode(q), func(text []byte) bool {
+		var r answer
+		if json.Unmarshal(text, &r) == nil && f.Node(r.Node) != nil {
+			answers[r.Node] = r
+			delete(awaited, r.Node)
+		}
+		return len(awaited) == 0
+	})
+	return answers, err
+}
+
+// An Outcome is what one node made of an order.
+type Outcome struct {
+	Node string `json:"node"`
+	// State is "done", "failed", or "pending" for a node that did not answer.
+	State string   `json:"state"`
+	Error string   `json:"error,omitempty"`
+	Notes []string `json:"notes,omitempty"`
+}
+
+// The states of an Outcome.
+const (
+	Done    = "done"
+	Failed  = "failed"
+	Pending = "pending"
+)
+
+func (a *Agent) outcomes(answers map[string]answer) (all []Outcome) {
+	for _, name := range a.Fleet().Names() {
+		r, answered := answers[name]
+		o := Outcome{Node: name, State: Done, Error: r.Error, Notes: r.Notes}
+		if !answered {
+			o.State = Pending
+		} else if r.Error != "" {
+			o.State = Failed
+		}
+		all = append(all, o)
+	}
+	return all
+}
+
+// ReloadAll has every node read its fleet file again.
+func (a *Agent) ReloadAll(ctx context.Context) ([]Outcome, error) {
+	if err := a.ControlErr(); err != nil {
+		return nil, errors.Join(err, errors.New("a node also reloads at SIGHUP"))
+	}
+	answers, err := a.askAll(ctx, question{Reload: true}, 15*time.Second)
+	return a.outcomes(answers), err
+}

@@ -1,0 +1,201 @@
+package operate
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/tracker"
+)
+
+// A Report is what a node says of itself.
+type Report struct {
+	Node    string    `json:"node"`
+	Started time.Time `json:"started"`
+	Problem string    `json:"problem,omitempty"` // Why it is not ready.
+	Control string    `json:"control_problem,omitempty"`
+	Carries bool      `json:"carries_video"`
+	// File is a hash of its fleet file. Purge and Drains are the last that it knows.
+	File      string   `json:"file"`
+	Purge     uint64   `json:"purge"`
+	Drains    uint64   `json:"drains"`
+	CaughtUp  bool     `json:"caught_up"`
+	LinksDown []string `json:"links_down,omitempty"`
+
+	Capacity    int64 `json:"capacity_bytes"`
+	Stored      int64 `json:"stored_bytes"`
+	Connections int   `json:"connections"`
+	Load
+}
+
+type heard struct {
+	Report
+	at time.Time
+}
+
+// reportPeriod grows with the fleet, as every node hears every other.
+func reportPeriod(f *fleet.Fleet) time.Duration {
+	return max(500*time.Millisecond, time.Duration(len(f.Nodes))*5*time.Millisecond)
+}
+
+// Report returns this node's.
+func (a *Agent) Report() Report {
+	m := a.Measure()
+	r := Report{
+		Node: a.Self, Started: a.started, Carries: a.Forwarder != nil, File: a.Fleet().Sum(), LinksDown: m.LinksDown,
+		Purge: a.Purges.Known(), Drains: a.drains.Load().Number, CaughtUp: a.Purges.CaughtUp(),
+		Capacity: m.Capacity, Stored: m.Stored, Connections: m.Connections,
+	}
+	if m.Problem != nil {
+		r.Problem = m.Problem.Error()
+	}
+	if err := a.ControlErr(); err != nil {
+		r.Control = err.Error()
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	r.Load = a.gauge.Load
+	return r
+}
+
+func (a *Agent) keepReporting() {
+	for {
+		f, reading := a.Fleet(), a.Measure()
+		a.mu.Lock()
+		a.gauge.take(reading, f.Node(a.Self).Bandwidth, time.Now())
+		a.mu.Unlock()
+		a.bus.Report(encode(a.Report()))
+		select {
+		case <-a.ctx.Done():
+			return
+		case <-time.After(reportPeriod(f)):
+		}
+	}
+}
+
+// Hear implements control.Listener.
+func (a *Agent) Hear(text []byte) {
+	var r Report
+	if json.Unmarshal(text, &r) != nil || a.Fleet().Node(r.Node) == nil {
+		return
+	}
+	a.mu.Lock()
+	last := a.reports[r.Node]
+	a.reports[r.Node] = heard{r, time.Now()}
+	a.mu.Unlock()
+	// By the report before, as the latest order may be on its way here.
+	if last.Purge > a.Purges.Known() || last.Drains > a.drains.Load().Number {
+		a.mayBeBehind()
+	}
+}
+
+// fresh returns the reports that can still be believed.
+func (a *Agent) fresh() map[string]Report {
+	oldest, fresh := time.Now().Add(-3*reportPeriod(a.Fleet())), map[string]Report{}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for name, r := range a.reports {
+		if r.at.After(oldest) {
+			fresh[name] = r.Report
+		}
+	}
+	return fresh
+}
+
+func (a *Agent) reaches(node string) bool {
+	return a.Forwarder != nil && a.Forwarder.Routes.Load().FIB.Reaches(node)
+}
+
+// present returns the nodes that an answer can be expected from.
+func (a *Agent) present() map[string]bool {
+	f, fresh, present := a.Fleet(), a.fresh(), map[string]bool{a.Self: true}
+	a.mu.Lock()
+	newcomer := time.Since(a.connected) < 2*reportPeriod(f)
+	a.mu.Unlock()
+	for _, name := range f.Names() {
+		if _, heard := fresh[name]; heard || newcomer || a.reaches(name) {
+			present[name] = true
+		}
+	}
+	return present
+}
+
+// Conditions returns what a tracker needs to know of the edges. Links and reports
+// each vouch for an edge, so that the loss of either alone moves no viewer.
+func (a *Agent) Conditions() map[string]tracker.Condition {
+	routes, fresh, conditions := a.Forwarder.Routes.Load().FIB, a.fresh(), map[string]tracker.Condition{}
+	for _, edge := range a.Fleet().With(fleet.Edge) {
+		r, heard := fresh[edge.Name]
+		c := tracker.Condition{Drained: routes.Avoids(edge.Name), Shed: r.Shed}
+		if c.Down = !routes.Reaches(edge.Name) && (!heard || r.Problem != ""); c != (tracker.Condition{}) {
+			conditions[edge.Name] = c
+		}
+	}
+	return conditions
+}
+
+// A Status is the fleet as one node sees it.
+type Status struct {
+	Via     string       `json:"via"`
+	Control string       `json:"control_problem,omitempty"`
+	Nodes   []NodeStatus `json:"nodes"`
+}
+
+// A NodeStatus has no Report if the node did not answer.
+type NodeStatus struct {
+	Name  string       `json:"name"`
+	Roles []fleet.Role `json:"roles"`
+	// State is "up", "drained", "unready", "down", or "unknown" where neither links
+	// nor the control plane can tell.
+	State string   `json:"state"`
+	Notes []string `json:"notes,omitempty"`
+	*Report
+}
+
+// Status asks every node for its report.
+func (a *Agent) Status(ctx context.Context) Status {
+	own := a.Report()
+	answers, _ := a.askAll(ctx, question{Report: true}, 2*time.Second) // The report says what is wrong.
+	answers[a.Self] = answer{Report: &own}
+	var lastPurge uint64
+	for _, r := range answers {
+		if r.Report != nil {
+			lastPurge = max(lastPurge, r.Report.Purge)
+		}
+	}
+	status := Status{Via: a.Self, Control: own.Control}
+	for _, n := range a.Fleet().Nodes {
+		s := NodeStatus{Name: n.Name, Roles: n.Roles, State: "up", Report: answers[n.Name].Report}
+		drained, r := slices.Contains(a.DrainedNodes(), n.Name), s.Report
+		note := func(applies bool, text string) {
+			if applies {
+				s.Notes = append(s.Notes, text)
+			}
+		}
+		switch {
+		case r == nil && !a.reaches(n.Name) && own.Control != "" && (a.Forwarder == nil || !n.Fetches()):
+			s.State = "unknown"
+		case r == nil && !a.reaches(n.Name):
+			s.State = "down"
+			note(drained, "drained")
+		case drained || r == nil && a.Forwarder.Routes.Load().FIB.Avoids(n.Name):
+			s.State = "drained"
+		case r != nil && r.Problem != "":
+			s.State = "unready"
+			note(true, r.Problem)
+		}
+		note(r == nil && a.reaches(n.Name) && own.Control == "", "its links work, but it is not on the control plane")
+		if r != nil {
+			for _, neighbour := range r.LinksDown {
+				note(true, "no link to "+neighbour)
+			}
+			note(r.Shed > 0, "overloaded")
+			note(r.Purge < lastPurge || !r.CaughtUp, "behind on purges")
+			note(r.File != own.File, "its fleet file is not that of "+a.Self)
+		}
+		status.Nodes = append(status.Nodes, s)
+	}
+	return status
+}

@@ -1,0 +1,107 @@
+package operate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/internal/chunk"
+	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/httpcache"
+	"github.com/vipeer-cdn/vipeer/node/forward"
+	"github.com/vipeer-cdn/vipeer/tracker/manifest"
+)
+
+const mostManifests, mostObjects = 1000, 1_000_000
+
+var errNoManifest = errors.New("it is no manifest")
+
+// A title is a manifest and all that it names.
+type title struct {
+	names     []ccn.Name
+	elsewhere int
+}
+
+// readTitle goes through a manifest and those below it. Any other object is a title of its own.
+func (a *Agent) readTitle(ctx context.Context, top ccn.Name) (t title, _ error) {
+	namer, seen := newNamer(a.Fleet()), map[ccn.Name]bool{top: true}
+	t.names = []ccn.Name{top}
+	add := func(s *fleet.Service, urls []string) (added []ccn.Name) {
+		for _, url := range urls {
+			if rest, own := s.Below(url); own { // Two services can share an origin.
+				url = s.EdgePath() + rest
+			} else if _, ours := namer.fleet.PublicPath(url); !ours {
+				url = ""
+			}
+			if names, err := namer.all(escape(url)); err != nil {
+				t.elsewhere++
+			} else if !seen[names[0]] {
+				seen[names[0]], added = true, append(added, names[0])
+			}
+		}
+		t.names = append(t.names, added...)
+		return added
+	}
+	for i, manifests := 0, []ccn.Name{top}; i < len(manifests); i++ {
+		s, rest := serviceOf(namer.fleet, manifests[i])
+		listing, err := a.list(manifests[i], string(s.Origins[0])+rest)
+		switch err = cmp.Or(ctx.Err(), err); {
+		case errors.Is(err, errNoManifest):
+		case err != nil:
+			return t, fmt.Errorf("%s: %w", a.publicPath(manifests[i]), err)
+		case listing.Live:
+			return t, badRequestf("%s is live, so its segments are not there to fetch ahead", a.publicPath(manifests[i]))
+		}
+		manifests = append(manifests, add(s, listing.Manifests)...)
+		if add(s, listing.Media); len(manifests) > mostManifests || len(t.names) > mostObjects {
+			return t, badRequestf("the title has more than %d manifests or %d objects, which is the limit", mostManifests, mostObjects)
+		}
+	}
+	return t, nil
+}
+
+// list reads the manifest that has a name, and a URL at its origin.
+func (a *Agent) list(name ccn.Name, url string) (listing manifest.Listing, fault error) {
+	var text []byte
+	var head *ccn.Head
+	err := a.Forwarder.Walk(interest(name), func(_ int64, size int, got forward.Result) bool {
+		switch head = got.Head; {
+		case head.Status != http.StatusOK:
+			fault = fmt.Errorf("the origin answered %d", head.Status)
+		case !httpcache.IsManifest(name, head.Header):
+			fault = errNoManifest
+		case len(text)+size > httpcache.MaxManifestSize:
+			fault = httpcache.ErrManifestSize
+		default:
+			text = append(text, make([]byte, size)...)
+			fault = chunk.Copy(text[len(text)-size:], got.Chunk, 0)
+		}
+		return fault == nil
+	})
+	if err == nil && head.Status/100 == 3 {
+		err = badRequestf("the origin redirects it to %.200q; name that", ccn.Name(head.Header.Get("Location")).Path())
+	}
+	if err = cmp.Or(err, fault); err != nil {
+		return listing, err
+	}
+	return manifest.List(text, url)
+}
+
+func serviceOf(f *fleet.Fleet, name ccn.Name) (_ *fleet.Service, rest string) {
+	service, rest := name.Split()
+	if i := slices.IndexFunc(f.Services, func(s fleet.Service) bool { return s.Name == service }); i >= 0 {
+		return &f.Services[i], rest
+	}
+	return &fleet.Service{Path: "/"}, rest // A reload has just removed it.
+}
+
+// publicPath returns a name as players know it, without the query, which may hold a token.
+func (a *Agent) publicPath(name ccn.Name) string {
+	s, rest := serviceOf(a.Fleet(), ccn.Name(name.Path()))
+	return strings.ToValidUTF8(s.Path+rest, "?")
+}

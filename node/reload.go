@@ -1,0 +1,122 @@
+package node
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/node/edge"
+	"github.com/vipeer-cdn/vipeer/tracker"
+)
+
+// A process is what the nodes that were started together share.
+type process struct {
+	Options
+	first     *fleet.Fleet // The file that they started with.
+	nodes     Group
+	reloading sync.Mutex // Also held while they start and stop.
+}
+
+// Reload reads the fleet file again, and the keys, certificates and other files
+// that it names. Either all nodes of the process take all of it, or nothing changes.
+func (g Group) Reload() (notes []string, err error) {
+	p := g[0].process
+	p.reloading.Lock()
+	defer p.reloading.Unlock()
+	notes, err = p.reload()
+	for _, n := range p.nodes {
+		n.reloadFailed.Store(err != nil)
+	}
+	if err != nil {
+		p.Log.Error("the reload is refused, and nothing has changed", "error", err)
+		return nil, err
+	}
+	p.Log.Info("reloaded")
+	for _, note := range notes {
+		p.Log.Warn(note)
+	}
+	return notes, nil
+}
+
+func (p *process) reload() ([]string, error) {
+	f, err := p.Load()
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	var running Group
+	for _, n := range p.nodes {
+		if !n.stopping.Load() {
+			names, running = append(names, n.Name), append(running, n)
+		}
+	}
+	if len(running) == 0 {
+		return nil, errStopping
+	}
+	notes, err := f.Succeed(p.first, names)
+	if err != nil {
+		return nil, err
+	}
+	var changes []func()
+	for _, n := range running {
+		more, err := n.prepare(f)
+		if err != nil {
+			return nil, fmt.Errorf("node %s: %w", n.Name, err)
+		}
+		changes = append(changes, more...)
+	}
+	for _, change := range changes {
+		change()
+	}
+	return notes, nil
+}
+
+// prepare does all that can fail, and returns the changes, which cannot.
+func (n *Node) prepare(f *fleet.Fleet) (changes []func(), err error) {
+	l := layoutOf(f, n.Name)
+	keys, err := loadKeys(l, n.Name)
+	if err != nil {
+		return nil, err
+	}
+	changes = append(changes, func() {
+		n.keys.Replace(keys)
+		n.layout.Store(l)
+	})
+	if n.origins != nil {
+		use, err := n.origins.Prepare(f)
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes, use)
+	}
+	if n.Fetches() { // Routes for a new service come before requests for it.
+		changes = append(changes, func() { n.faces.SetNeighbours(l.neighbours) }, n.refresh)
+	}
+	if players := n.players.Load(); players != nil {
+		config, certificates, err := n.playerSide(l, players.Edge().Config)
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes, func() {
+			n.useTracker(config.Tracker)
+			players.Replace(players.Edge().With(config), certificates)
+		})
+	}
+	return changes, nil
+}
+
+// playerSide completes an edge's configuration with what follows from the fleet file.
+func (n *Node) playerSide(l *layout, config edge.Config) (_ edge.Config, certificates *edge.Certificates, err error) {
+	config.Fleet, config.Node = l.Fleet, l.Node(n.Name)
+	if certificates, err = edge.LoadCertificates(l.Fleet, config.Node); err == nil && n.Is(fleet.Tracker) {
+		config.Tracker, err = tracker.New(l.Fleet, config.Node, l.topology)
+	}
+	return config, certificates, err
+}
+
+func (n *Node) useTracker(t *tracker.Tracker) {
+	n.routing.Lock()
+	defer n.routing.Unlock()
+	n.tracker.Store(t)
+	n.steer()
+}
