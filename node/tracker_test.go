@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,12 +27,27 @@ func pointed(edge string) []byte {
 	return []byte(strings.Replace(mpd, "<Period>", "<BaseURL>"+edge+"/film/</BaseURL><Period>", 1))
 }
 
+var baseURL = regexp.MustCompile(`<(?:\w+:)?BaseURL[^>]*>([^<]*)<`)
+
+// wantBases fails the test unless an MPD's first BaseURLs are these.
+func wantBases(t *testing.T, r *Reply, want ...string) {
+	t.Helper()
+	var got []string
+	for _, match := range baseURL.FindAllSubmatch(r.Want(200, nil).Bytes, len(want)) {
+		got = append(got, string(match[1]))
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("%s: the BaseURLs start with %q, want %q, in\n%s", r.Request.URL, got, want, r.Bytes)
+	}
+}
+
 func TestAManifestPointsAtTheViewersEdge(t *testing.T) {
 	n := Start(t, Tree)
 	serveText(n, "/film/a.mpd", mpd)
-	v, want := n.Viewer("pop"), pointed(n.Viewer("edge").URL)
-	r := v.Get("/film/a.mpd").Want(200, want).WantField("Cache-Control", "private")
-	tag := r.Header.Get("ETag")
+	v := n.Viewer("pop")
+	r := v.Get("/film/a.mpd").WantField("Cache-Control", "private")
+	wantBases(t, r, n.Viewer("edge").URL+"/film/", n.Viewer("edge2").URL+"/film/")
+	want, tag := r.Bytes, r.Header.Get("ETag")
 	if tag == `"origin"` || tag == "" {
 		t.Errorf("the ETag is %q", tag)
 	}
@@ -69,7 +86,7 @@ func TestOddManifestsStillReachThePlayer(t *testing.T) {
 	})
 	v := n.Viewer("pop")
 	v.Get("/film/broken.mpd").Want(200, []byte("<MPD><Period"))
-	v.Get("/film/gzip.mpd").Want(200, pointed(n.Viewer("edge").URL)).WantField("Content-Encoding", "")
+	wantBases(t, v.Get("/film/gzip.mpd").WantField("Content-Encoding", ""), n.Viewer("edge").URL+"/film/")
 	v.Get("/film/absent.mpd").Want(404, nil)
 	v.Get("/film/huge.mpd").Want(502, nil)
 	if n.Metric("pop", "vipeer_manifests_total", "unreadable") != 1 {
