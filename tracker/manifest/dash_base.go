@@ -18,7 +18,6 @@ type scope struct {
 	// assumed marks the scope of an MPD-level BaseURL that is not there yet. It
 	// is inserted only if a reference turns out to rely on it.
 	assumed bool
-	settled folderMemo // Of segment references that can stay as they are.
 }
 
 func (r *dashRewrite) topScope() *scope {

@@ -33,6 +33,7 @@ type segmentGroup struct {
 	uses []use
 	// usesBase says that some element names no URL, and so means the base itself.
 	usesBase bool
+	memo     folderMemo // Of decisions that hold for all of its uses.
 }
 
 // A use is a run of users, nearly always Representations, that share a scope.
@@ -81,6 +82,9 @@ func (all *segmentGroups) at(level *element, inherited []*segmentGroup) []*segme
 		for _, child := range container.children {
 			if names, ok := childURLs[child.name]; ok {
 				g := declare(segmentKind{container.name, child.name, false})
+				if g.refs == nil && child.name == "SegmentURL" {
+					g.refs = make([]attribute, 0, len(container.children))
+				}
 				own := len(g.refs)
 				g.refs = child.appendAttributes(g.refs, names)
 				g.usesBase = g.usesBase || !slices.ContainsFunc(g.refs[own:], func(a attribute) bool { return a.name == names[0] })
@@ -92,10 +96,4 @@ func (all *segmentGroups) at(level *element, inherited []*segmentGroup) []*segme
 	}
 	kept := slices.DeleteFunc(slices.Clone(inherited), func(g *segmentGroup) bool { return find(g.segmentKind) >= 0 })
 	return append(kept, (*all)[before:]...)
-}
-
-// settled reports whether ref is beside one that all users could keep as it was.
-// Looking is work too, as there may be many uses.
-func (g *segmentGroup) settled(ref string, work *budget) bool {
-	return !slices.ContainsFunc(g.uses, func(u use) bool { return !work.spend(len(ref)) || !u.scope.settled.has(ref) })
 }

@@ -77,7 +77,7 @@ func (g generator) segments(mayBeList bool) string {
 		return " " + name + `="` + html.EscapeString(g.ref("$Number%05d$.m4s", "s?a=1&b=/../2")) + `"`
 	}
 	if mayBeList && rapid.Bool().Draw(g.t, "list") {
-		urls := g.repeat(1, 2, func() string { return "<SegmentURL" + attr("media") + "/>" })
+		urls := g.repeat(1, 4, func() string { return "<SegmentURL" + attr("media") + "/>" })
 		return "<SegmentList><Initialization" + attr("sourceURL") + "/>" + urls + "</SegmentList>"
 	}
 	return "<SegmentTemplate" + g.repeat(0, 1, func() string { return attr("media") }) +

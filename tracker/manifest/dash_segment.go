@@ -29,7 +29,10 @@ func (r *dashRewrite) moveSegments() error {
 // URL does, and otherwise overrides it for those that it fails.
 func (r *dashRewrite) moveSegment(g *segmentGroup, ref attribute, overrides map[*element][]override) error {
 	text := r.doc.value(ref)
-	if g.settled(text, r.budget) {
+	if url, ok := g.memo.respell(text); ok {
+		if url != text && r.spend(len(url)) {
+			r.edits = append(r.edits, r.doc.setValue(ref, url))
+		}
 		return nil
 	}
 	var served, failed []use
@@ -44,10 +47,13 @@ func (r *dashRewrite) moveSegment(g *segmentGroup, ref attribute, overrides map[
 			failed = append(failed, u)
 		}
 	}
-	if len(failed) > 0 {
+	if len(failed) == 0 {
+		g.memo.add(text, text)
+	} else {
 		url := r.segmentTarget(g, failed[0], text)
 		if !slices.ContainsFunc(g.uses, func(u use) bool { return u.scope != failed[0].scope && r.segmentTarget(g, u, text) != url }) {
 			r.edits = append(r.edits, r.doc.setValue(ref, url))
+			g.memo.add(text, url)
 			return nil
 		}
 		if !g.template {
@@ -57,7 +63,6 @@ func (r *dashRewrite) moveSegment(g *segmentGroup, ref attribute, overrides map[
 	}
 	for _, u := range served {
 		r.relyOn(u.scope, text)
-		u.scope.settled.add(text)
 	}
 	for _, u := range failed {
 		url := r.segmentTarget(g, u, text)

@@ -136,12 +136,24 @@ func (s *dashSpread) needsNoBase(groups []*segmentGroup) bool {
 }
 
 // unpin makes a reference that names the best edge relative, so that it follows
-// the player to any other. It stays if no one spelling suits all of its users.
+// the player to any other.
 func (s *dashSpread) unpin(g *segmentGroup, a attribute) {
 	url := s.doc.value(a)
 	if len(g.uses) == 0 || !s.move.onEdge(url) {
 		return
 	}
+	ref, known := g.memo.respell(url)
+	if !known {
+		ref = s.relative(g, url)
+		g.memo.add(url, ref)
+	}
+	if ref != url && s.spend(len(ref)) {
+		s.edits = append(s.edits, s.doc.setValue(a, ref))
+	}
+}
+
+// relative returns a spelling of url that suits all users of g, or else url.
+func (s *dashSpread) relative(g *segmentGroup, url string) string {
 	suits := func(ref string) bool {
 		for _, u := range g.uses {
 			for _, b := range u.scope.bases {
@@ -154,10 +166,12 @@ func (s *dashSpread) unpin(g *segmentGroup, a attribute) {
 		return !g.template || strings.Count(ref, "$") == strings.Count(url, "$")
 	}
 	if ref := relativeTo(g.uses[0].scope.bases[0].player, url); suits(ref) {
-		s.edits = append(s.edits, s.doc.setValue(a, ref))
-	} else if u := splitURL(url); suits(url[len(u.scheme)+len(u.authority):]) {
-		s.edits = append(s.edits, s.doc.setValue(a, u.path+u.query+u.fragment))
+		return ref
 	}
+	if u := splitURL(url); suits(u.path + u.query + u.fragment) {
+		return u.path + u.query + u.fragment
+	}
+	return url
 }
 
 // place finds the levels that are to list the edges.

@@ -12,7 +12,7 @@ type hlsRewrite struct {
 	// The variables as the origin gave them, and as the player gets them.
 	given, moved variables
 	multivariant bool
-	settled      folderMemo
+	memo         folderMemo
 	pathways     pathways
 }
 
@@ -74,14 +74,14 @@ func (r *hlsRewrite) moveURL(role role, ref string) (string, bool) {
 	if role == roleReport {
 		return r.respell(ref, r.move.atTracker)
 	}
-	plain := !strings.Contains(ref, "{$")
-	if plain && r.settled.has(ref) {
-		return ref, false
+	if strings.Contains(ref, "{$") {
+		return r.respell(ref, r.move.atEdge)
+	}
+	if url, ok := r.memo.respell(ref); ok {
+		return url, url != ref && r.spend(len(url))
 	}
 	url, changed := r.respell(ref, r.move.atEdge)
-	if plain && !changed {
-		r.settled.add(ref)
-	}
+	r.memo.add(ref, url)
 	return url, changed
 }
 

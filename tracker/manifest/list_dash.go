@@ -148,10 +148,10 @@ func (d *dashLister) listRepresentation(rep *element, a addressing) {
 			d.addAt(atOnce, a, d.doc.get(e, "sourceURL"))
 		}
 	}
-	switch {
-	case a.kind == "SegmentList":
+	switch a.kind {
+	case "SegmentList":
 		d.listSegmentURLs(a)
-	case a.kind == "SegmentTemplate":
+	case "SegmentTemplate":
 		d.listTemplate(rep, a)
 	default:
 		d.addAt(0, a, "")

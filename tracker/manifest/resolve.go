@@ -116,35 +116,3 @@ func relativeTo(base, url string) string {
 	}
 	return path + u.query + u.fragment
 }
-
-// A folderMemo remembers the folder of the last reference that needed no change.
-// Other files there need none either, so a long list costs one decision.
-type folderMemo struct {
-	folder string
-	known  bool
-}
-
-func (f *folderMemo) has(ref string) bool {
-	folder, ok := folderOf(ref)
-	return ok && f.known && folder == f.folder
-}
-
-func (f *folderMemo) add(ref string) {
-	if folder, ok := folderOf(ref); ok {
-		*f = folderMemo{folder, true}
-	}
-}
-
-// folderOf returns what precedes the file name in ref; false if it ends in none.
-func folderOf(ref string) (string, bool) {
-	name, end, colon := 0, 0, false
-	for ; end < len(ref) && ref[end] != '?' && ref[end] != '#'; end++ {
-		switch ref[end] {
-		case '/':
-			name, colon = end+1, false
-		case ':':
-			colon = true
-		}
-	}
-	return ref[:name], name < end && ref[name] != '.' && !colon && !strings.HasSuffix(ref[:name], "//")
-}

@@ -52,12 +52,15 @@ func (d *document) indent(e *element) string {
 // no UTF-8 came from the document in its own encoding, and go back as they are;
 // xml.EscapeText would replace them.
 func (d *document) escape(s string) string {
-	s = html.EscapeString(s)
-	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r >= utf8.RuneSelf }) {
+	plain := 0
+	for plain < len(s) && s[plain] > '\'' && s[plain] < utf8.RuneSelf && s[plain] != '<' && s[plain] != '>' {
+		plain++
+	}
+	if plain == len(s) {
 		return s
 	}
 	var out strings.Builder
-	for s != "" {
+	for s = html.EscapeString(s); s != ""; {
 		r, size := utf8.DecodeRuneInString(s)
 		if r < ' ' || size > 1 && d.notUTF8 {
 			fmt.Fprintf(&out, "&#%d;", r)
