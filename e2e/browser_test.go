@@ -44,7 +44,7 @@ func await(t *testing.T, page context.Context, condition string) {
 
 const dashPage = `<!doctype html><video muted></video><script src="/dash.js"></script><script>
 const video = document.querySelector("video"), player = dashjs.MediaPlayer().create();
-player.on("error", e => document.body.append(JSON.stringify(e.error)));
+player.on("error", e => document.body.append(e.error.message));
 player.initialize(video, location.hash.slice(1), true);
 </script>`
 
