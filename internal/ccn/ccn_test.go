@@ -142,3 +142,21 @@ func TestNamesWithHarmlessDotsAreAccepted(t *testing.T) {
 		}
 	}
 }
+
+func FuzzNews(f *testing.F) {
+	sent := &News{
+		States: []LinkState{{"a", 7, []string{"b", "c"}, true}}, Purge: 9, CaughtUp: true, Wants: true,
+		Purges: []Purge{{9, 3, true, []Pattern{{1 << 63, 5}, {2, 0}}}},
+	}
+	if got, err := NewReader(bytes.NewReader(AppendNews(nil, sent))).News(); err != nil || !reflect.DeepEqual(got, sent) {
+		f.Fatalf("got %+v, %v", got, err)
+	}
+	f.Add(appendNews(nil, sent))
+	f.Fuzz(func(t *testing.T, payload []byte) {
+		if news, err := parseNews(payload); err == nil {
+			if _, err := parseNews(appendNews(nil, news)); err != nil {
+				t.Errorf("accepted News cannot be sent on: %v", err)
+			}
+		}
+	})
+}

@@ -34,6 +34,31 @@ links:
   - {between: [pop, core]}
   - {between: [core, edge], transport: tls}
   - {between: [core, edge2]}`
+
+	// Operated has a control plane on a node of its own, two PoPs and two trackers,
+	// and two ways to each edge.
+	Operated = `SERVICES
+control: ANY
+nodes:
+  - {name: control, roles: [planner], admin: ANY}
+  - {name: pop, roles: [pop, tracker], http: ANY, peer: ANY, admin: ANY, ram: 32MiB}
+  - {name: pop2, roles: [pop, tracker], http: ANY, peer: ANY, admin: ANY, ram: 32MiB}
+  - {name: core, roles: [core], peer: ANY, admin: ANY, ram: 32MiB}
+  - {name: core2, roles: [core], peer: ANY, admin: ANY, ram: 32MiB}
+  - {name: edge, roles: [edge], http: ANY, admin: ANY, ram: 64MiB, disk: 64MiB, clients: [127.0.0.0/8]}
+  - {name: edge2, roles: [edge], http: ANY, admin: ANY, ram: 32MiB, clients: [10.2.0.0/16]}
+  - {name: edge3, roles: [edge], http: ANY, admin: ANY, ram: 32MiB, clients: [10.3.0.0/16]}
+links:
+  - {between: [pop, core]}
+  - {between: [pop2, core], transport: tls}
+  - {between: [core, edge]}
+  - {between: [core, edge2], transport: tls}
+  - {between: [core, edge3]}
+  - {between: [pop, core2], cost: 2, transport: tls}
+  - {between: [pop2, core2], cost: 2}
+  - {between: [core2, edge], cost: 2, transport: tls}
+  - {between: [core2, edge2], cost: 2}
+  - {between: [core2, edge3], cost: 3}`
 )
 
 // Patience is how long a test waits for what should happen at once.
