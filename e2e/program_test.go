@@ -20,6 +20,9 @@ import (
 var program string
 
 func TestMain(m *testing.M) {
+	if settings := os.Getenv(natsVariable); settings != "" {
+		runNATS(settings)
+	}
 	dir, err := os.MkdirTemp("", "vipeer-e2e-")
 	if err != nil {
 		panic(err)
@@ -65,18 +68,24 @@ type process struct {
 }
 
 // start runs the program until the test ends.
-func start(t *testing.T, dir string, args ...string) *process {
+func start(t testing.TB, dir string, args ...string) *process {
 	t.Helper()
-	p := &process{Cmd: exec.Command(program, args...)}
+	return launch(t, dir, exec.Command(program, args...))
+}
+
+func launch(t testing.TB, dir string, command *exec.Cmd) *process {
+	t.Helper()
+	p := &process{Cmd: command}
 	p.Dir, p.Stdout, p.Stderr = dir, &p.stdout, &p.stderr
 	if err := p.Start(); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
+		_ = p.Process.Signal(syscall.SIGCONT)
 		_ = p.Process.Signal(syscall.SIGTERM)
 		_ = p.Process.Signal(syscall.SIGINT) // A second signal ends the grace period.
 		if _ = p.Wait(); t.Failed() {
-			t.Logf("vipeer %s:\n%s", strings.Join(args, " "), &p.stderr)
+			t.Logf("%s:\n%s", strings.Join(command.Args[1:], " "), &p.stderr)
 		}
 	})
 	return p
@@ -101,7 +110,7 @@ type site struct {
 	*process
 }
 
-func siteAt(t *testing.T, players, admin string) site {
+func siteAt(t testing.TB, players, admin string) site {
 	return site{testnet.NewViewer(t, "http://"+players), testnet.NewViewer(t, "http://"+admin), nil}
 }
 

@@ -3,6 +3,7 @@ package node
 import (
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/node/edge"
@@ -15,15 +16,25 @@ type process struct {
 	first     *fleet.Fleet // The file that they started with.
 	nodes     Group
 	reloading sync.Mutex // Also held while they start and stop.
+	last      struct {
+		began time.Time
+		notes []string
+		err   error
+	}
 }
 
 // Reload reads the fleet file again, and the keys, certificates and other files
 // that it names. Either all nodes of the process take all of it, or nothing changes.
 func (g Group) Reload() (notes []string, err error) {
-	p := g[0].process
+	p, asked := g[0].process, time.Now()
 	p.reloading.Lock()
 	defer p.reloading.Unlock()
+	if p.last.began.After(asked) { // All nodes of the process are asked at once.
+		return p.last.notes, p.last.err
+	}
+	p.last.began = time.Now()
 	notes, err = p.reload()
+	p.last.notes, p.last.err = notes, err
 	for _, n := range p.nodes {
 		n.reloadFailed.Store(err != nil)
 	}

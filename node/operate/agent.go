@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -92,6 +93,7 @@ func (a *Agent) Close() {
 	a.cancel()
 	a.workers.Wait()
 	if a.bus != nil {
+		a.bus.Report(encode(Report{Node: a.Self})) // Without a start, it says goodbye.
 		a.bus.Close()
 	}
 	_ = a.savePurges()
@@ -223,16 +225,37 @@ func (a *Agent) ask(ctx context.Context, node string, q question, patience time.
 
 // askAll returns the answers by node. It waits only for those that seem to be there.
 func (a *Agent) askAll(ctx context.Context, q question, patience time.Duration) (map[string]answer, error) {
-	f, answers, awaited := a.Fleet(), map[string]answer{}, a.present()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	var mu sync.Mutex
+	answers, awaited := map[string]answer{}, a.present()
+	await := func(change func()) (enough bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		change()
+		return len(awaited) == 0
+	}
+	go func() { // A node that has only just died is waited for until that shows.
+		defer cancel()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(100 * time.Millisecond):
+			}
+			present := a.present()
+			if await(func() { maps.DeleteFunc(awaited, func(name string, _ bool) bool { return !present[name] }) }) {
+				return
+			}
+		}
+	}()
 	err := a.bus.AskAll(ctx, encode(q), func(text []byte) bool {
 		var r answer
-		if json.Unmarshal(text, &r) == nil && f.Node(r.Node) != nil {
-			answers[r.Node] = r
-			delete(awaited, r.Node)
+		if json.Unmarshal(text, &r) != nil {
+			return false
 		}
-		return len(awaited) == 0
+		answers[r.Node] = r
+		return await(func() { delete(awaited, r.Node) })
 	})
 	return answers, err
 }

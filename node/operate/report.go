@@ -97,7 +97,7 @@ func (a *Agent) fresh() map[string]Report {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for name, r := range a.reports {
-		if r.at.After(oldest) {
+		if r.at.After(oldest) && !r.Started.IsZero() {
 			fresh[name] = r.Report
 		}
 	}
