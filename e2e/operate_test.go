@@ -24,7 +24,7 @@ func TestASingleNodeIsOperatedByItsStateFolder(t *testing.T) {
 		}
 	}
 	path := testnet.Object("a", 3<<20)
-	says("Stored 1 of 1 object: 3.0 MiB, of which 3.0 MiB from the origin", "prefetch", path)
+	says("Stored 1 of 1 object, 3.0 MiB", "prefetch", path)
 	s.players.Fetch(path).WantStatus("hit")
 	says("3 of 3 chunks", "explain", path)
 	_ = os.WriteFile(filepath.Join(dir, "list"), []byte("\xef\xbb\xbf# Old films\r\n\r\n \""+path+"\" \r\n/other*\r\n"), 0o600)

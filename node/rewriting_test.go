@@ -227,7 +227,7 @@ func TestATokenOnTheTopManifestReachesEverySegmentAndIsCheckedOnHits(t *testing.
 			}
 		}
 		v.Get(segment).WantStatus("hit")
-		if name, _, err := edge.NameOf(n.Fleet, "", segment); err != nil || name != "/vod/film/1.m4s?"+token {
+		if name, err := edge.NamesOf(n.Fleet).Of("", segment); err != nil || name != "/vod/film/1.m4s?"+token {
 			t.Errorf("%s is named %s: %v", segment, name, err)
 		}
 		carried := regexp.MustCompile(`_query/([^/]*)`).FindStringSubmatch(segment)[1]

@@ -54,6 +54,5 @@ func prefetchCommand() *cobra.Command {
 }
 
 func summary(r *operate.PrefetchResult) string {
-	return fmt.Sprintf("Stored %d of %s: %s, of which %s from the origin", r.Stored, count(r.Objects, "object"),
-		humanize.IBytes(uint64(r.Bytes)), humanize.IBytes(uint64(r.OriginBytes)))
+	return fmt.Sprintf("Stored %d of %s, %s", r.Stored, count(r.Objects, "object"), humanize.IBytes(uint64(r.Bytes)))
 }

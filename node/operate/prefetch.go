@@ -36,11 +36,10 @@ type PrefetchRequest struct {
 
 // A PrefetchResult counts copies: one for each object and node.
 type PrefetchResult struct {
-	Objects     int   `json:"objects"`
-	Stored      int   `json:"stored"`
-	Failed      int   `json:"failed"`
-	Bytes       int64 `json:"bytes"`
-	OriginBytes int64 `json:"origin_bytes"`
+	Objects int   `json:"objects"`
+	Stored  int   `json:"stored"`
+	Failed  int   `json:"failed"`
+	Bytes   int64 `json:"bytes"`
 	// Elsewhere is the URLs in the manifests that lie under no origin.
 	Elsewhere int      `json:"elsewhere"`
 	Faults    []string `json:"faults,omitempty"` // The first few.
@@ -69,11 +68,7 @@ func (a *Agent) Prefetch(ctx context.Context, request PrefetchRequest, progress 
 	for i := 0; i < len(names) && ctx.Err() == nil; i++ {
 		all.Go(func() error {
 			for _, node := range nodes { // In turn, so that the second finds the first's copy.
-				err := a.fill(ctx, node, names[i], func(part *fetchAnswer) {
-					count(func() {
-						result.Bytes, result.OriginBytes = result.Bytes+part.Bytes, result.OriginBytes+part.OriginBytes
-					})
-				})
+				err := a.fill(ctx, node, names[i], func(part *fetchAnswer) { count(func() { result.Bytes += part.Bytes }) })
 				count(func() { result.count(a.publicPath(names[i]), err) })
 			}
 			return nil
@@ -137,9 +132,8 @@ type fetchQuestion struct {
 }
 
 type fetchAnswer struct {
-	Bytes       int64          `json:"bytes"`
-	OriginBytes int64          `json:"origin_bytes"`
-	Next        *fetchQuestion `json:"next,omitempty"`
+	Bytes int64          `json:"bytes"`
+	Next  *fetchQuestion `json:"next,omitempty"`
 }
 
 // fetch stores an object here, for a while.
@@ -151,9 +145,7 @@ func (a *Agent) fetch(ctx context.Context, q fetchQuestion) (*fetchAnswer, error
 	in.Chunk, in.Version, in.Keep = q.Chunk, q.Version, true
 	var fault error
 	err := a.Forwarder.Walk(in, func(number int64, size int, got forward.Result) bool {
-		if r.Bytes += int64(size); got.FromOrigin {
-			r.OriginBytes += int64(size)
-		}
+		r.Bytes += int64(size)
 		switch o := a.Forwarder.Store.FindVersion(in.Name, got.Head.Version); {
 		case got.Head.Status != http.StatusOK:
 			fault = fmt.Errorf("the origin answered %d", got.Head.Status)
