@@ -212,7 +212,8 @@ func (e *Edge) rewrite(x *Exchange, s shape, got *collector) *rewrite {
 	}
 	switch {
 	case err != nil:
-		e.warn(x, "a manifest was passed on unchanged", "error", withoutCarried(err.Error()))
+		reason, _, _ := strings.Cut(withoutCarried(err.Error()), "?") // It may quote a URL, and so a token.
+		e.warn(x, "a manifest was passed on unchanged", "error", reason)
 		return &rewrite{result: unreadable}
 	case !personal && !got.fields.Has("Content-Encoding"):
 		return &rewrite{result: unchanged}
