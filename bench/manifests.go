@@ -119,7 +119,23 @@ func startTracker(ctx context.Context, r *rig) (tracker *process, addr, admin st
 	for i := 0; i < len(edges) && err == nil; i++ {
 		_, err = r.startNode(r.loadCore, fmt.Sprint("edge", i))
 	}
+	if err == nil {
+		err = awaitEdges(ctx, tracker, admin, len(edges))
+	}
 	return tracker, addr, admin, err
+}
+
+// awaitEdges waits until the tracker takes none of its edges for down.
+func awaitEdges(ctx context.Context, tracker *process, admin string, edges int) error {
+	err := tracker.await(ctx, "linked", func(ctx context.Context) error {
+		up, err := counter(ctx, admin, "vipeer_face_up")
+		if err == nil && int(up) < edges {
+			err = fmt.Errorf("%.0f of %d edges are linked", up, edges)
+		}
+		return err
+	})
+	const news = time.Second // From a link to the tracker's choices.
+	return errors.Join(err, sleep(ctx, news))
 }
 
 func measureManifests(ctx context.Context, r *rig, entrant, file string, duration time.Duration) (figures, error) {
