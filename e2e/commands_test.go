@@ -106,8 +106,8 @@ func startDemo(t *testing.T) (d demo) {
 
 func TestTheDemoServesItsClipThroughAnEdge(t *testing.T) {
 	d, v := startDemo(t), testnet.NewViewer(t, "")
-	base := regexp.MustCompile(`<BaseURL>(.*)</BaseURL>`).FindSubmatch(v.Get(d.DASH).Want(200, nil).Bytes)
-	playlist := v.Get(d.HLS).Want(307, nil).Header.Get("Location")
+	base := regexp.MustCompile(`<BaseURL[^>]*>([^<]*)</BaseURL>`).FindSubmatch(v.Get(d.DASH).Want(200, nil).Bytes)
+	playlist := string(regexp.MustCompile(`(?m)^http.*`).Find(v.Get(d.HLS).Want(200, nil).Bytes))
 	if base == nil || !strings.HasPrefix(playlist, string(base[1])) {
 		t.Fatalf("DASH points at %q and HLS at %q", base, playlist)
 	}

@@ -87,7 +87,7 @@ func TestServicesAreFoundByHostAndStayReachableOnEdges(t *testing.T) {
 	v.Get("/a?session=1&v=2&x", "Host", "tv.test.evil").Want(200, []byte("/rest/a?v=2&x"))
 
 	serveText(n, "/tv/film/a.mpd", mpd)
-	n.Viewer("pop").Get("/film/a.mpd", "Host", "tv.test").Want(200, pointed(v.URL+"/.vipeer/tv"))
+	wantBases(t, n.Viewer("pop").Get("/film/a.mpd", "Host", "tv.test"), v.URL+"/.vipeer/tv/film/")
 	n.Viewer("pop").Get("/a", "Host", "tv.test").WantField("Location", v.URL+"/.vipeer/tv/a")
 	v.Get("/.vipeer/tv/a").Want(200, []byte("/tv/a"))
 }

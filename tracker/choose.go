@@ -2,7 +2,6 @@ package tracker
 
 import (
 	"encoding/binary"
-	"math"
 	"net/netip"
 	"slices"
 
@@ -87,14 +86,11 @@ func (r *ranking) standing(edge int) standing {
 		return down
 	case c.Drained:
 		return drained
-	case c.Shed > 0 && r.conditions.spare && fraction(r.viewer^r.edges[edge].seed) < c.Shed:
+	case c.Shed > 0 && r.conditions.spare && rendezvous.Fraction(r.viewer^r.edges[edge].seed) < c.Shed:
 		return shedding
 	}
 	return willing
 }
-
-// fraction spreads its arguments evenly between 0 and 1, and is neither.
-func fraction(x uint64) float64 { return (float64(int64(rendezvous.Mix(x)>>12)) + 0.5) / (1 << 52) }
 
 func (r *ranking) choose() (c Choice) {
 	for c.count < mostListed {
@@ -120,15 +116,12 @@ func (r *ranking) best(worst standing, wanted func(edge int) bool) (edge int, fo
 		highest := 0.0
 		for _, at := range r.order {
 			i := at.edge()
-			weight, u := r.edges[i].storage, fraction(r.title^r.edges[i].seed)
+			weight := r.edges[i].storage
 			if at&byBandwidth != 0 {
 				weight = float64(r.edges[i].Bandwidth)
 			}
-			// As -ln(u) >= 1-u, most edges lose at the first test.
-			if weight > highest*(1-u) && r.standing(i) == s && wanted(i) {
-				if score := weight / -math.Log(u); score > highest {
-					edge, found, highest = i, true, score
-				}
+			if score := rendezvous.Score(r.title^r.edges[i].seed, weight, highest); score > highest && r.standing(i) == s && wanted(i) {
+				edge, found, highest = i, true, score
 			}
 			if found && at&endsTier != 0 {
 				return edge, true

@@ -7,6 +7,7 @@ import (
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/httpcache"
 	"github.com/vipeer-cdn/vipeer/tracker/manifest"
 )
 
@@ -41,7 +42,7 @@ var errNoPlaylist = errors.New("it is named as an HLS playlist, but has no #EXTM
 
 // rewrite holds a name to its word, as edges take on playlists and nothing else.
 func (r Request) rewrite(text []byte, move manifest.Move) ([]byte, error) {
-	if FormatOf(r.Name) == HLS && !bytes.Contains(text, []byte("#EXTM3U")) {
+	if httpcache.FormatOf(r.Name) == httpcache.HLS && !bytes.Contains(text, []byte("#EXTM3U")) {
 		return nil, errNoPlaylist
 	}
 	return manifest.Rewrite(text, move)
@@ -79,7 +80,7 @@ func (t *Tracker) Rewrite(r Request, c Choice, text []byte) (rewritten []byte, p
 }
 
 func isMediaPlaylist(name ccn.Name, text []byte) bool {
-	return FormatOf(name) == HLS && !bytes.Contains(text, []byte("#EXT-X-STREAM-INF"))
+	return httpcache.FormatOf(name) == httpcache.HLS && !bytes.Contains(text, []byte("#EXT-X-STREAM-INF"))
 }
 
 // publicSite returns where a viewer who came by site finds a tracker again. The url

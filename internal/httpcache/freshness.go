@@ -94,8 +94,7 @@ func (x Exchange) guess(h *ccn.Head, date time.Time) (lifetime time.Duration) {
 // IsManifest reports whether a response is a DASH or HLS manifest.
 func IsManifest(name ccn.Name, h ccn.Header) bool {
 	kind := strings.ToLower(h.Get("Content-Type"))
-	return name.HasExtension(".mpd") || name.HasExtension(".m3u8") ||
-		strings.Contains(kind, "dash+xml") || strings.Contains(kind, "mpegurl")
+	return FormatOf(name) != NoManifest || strings.Contains(kind, "dash+xml") || strings.Contains(kind, "mpegurl")
 }
 
 var mediaExtensions = strings.Fields(".m4s .mp4 .m4v .m4a .ts .aac .ac3 .ec3 .mp3 .webm .cmfv .cmfa .cmft .ismv .isma .dash .mov .mkv")

@@ -28,23 +28,37 @@ func (s *Set) Len() int { return len(s.members) }
 
 // Pick returns the member that a key belongs to, or "" if there are none.
 func (s *Set) Pick(key string) string {
-	if len(s.members) == 1 {
-		return s.members[0].name
+	if i := s.Index(key); i >= 0 {
+		return s.members[i].name
 	}
-	hash := xxh3.HashString(key)
-	picked, best := "", 0.0
-	for _, m := range s.members {
-		u := (float64(Mix(hash^m.seed)>>12) + 0.5) / (1 << 52)
-		// As -ln(u) >= 1-u, most members lose without the cost of a logarithm.
-		if m.weight <= best*(1-u) {
-			continue
-		}
-		if score := m.weight / -math.Log(u); score > best {
-			picked, best = m.name, score
+	return ""
+}
+
+// Index is Pick by the order in which members were added, and -1 if there are none.
+func (s *Set) Index(key string) int {
+	if len(s.members) <= 1 {
+		return len(s.members) - 1
+	}
+	hash, picked, best := xxh3.HashString(key), -1, 0.0
+	for i := range s.members {
+		if score := Score(hash^s.members[i].seed, s.members[i].weight, best); score > best {
+			picked, best = i, score
 		}
 	}
 	return picked
 }
+
+// Score returns a member's claim to a key, by a hash of both, or 0 if that cannot beat the best so far.
+func Score(hash uint64, weight, best float64) float64 {
+	u := Fraction(hash)
+	if weight <= best*(1-u) { // As -ln(u) >= 1-u, most lose without the cost of a logarithm.
+		return 0
+	}
+	return weight / -math.Log(u)
+}
+
+// Fraction spreads its arguments evenly between 0 and 1, and is neither.
+func Fraction(x uint64) float64 { return (float64(int64(Mix(x)>>12)) + 0.5) / (1 << 52) }
 
 // Mix spreads every bit of x over the result (the finaliser of SplitMix64).
 func Mix(x uint64) uint64 {

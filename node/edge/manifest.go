@@ -20,8 +20,8 @@ import (
 // rewritesFor reports whether this node rewrites what a request names. HLS has no
 // base URL, so the playlists that an edge serves can lead away from it.
 func (e *Edge) rewritesFor(x *Exchange) bool {
-	format := tracker.FormatOf(x.name)
-	return (format == tracker.HLS || format == tracker.DASH && e.Tracker != nil) && x.reads()
+	format := httpcache.FormatOf(x.name)
+	return (format == httpcache.HLS || format == httpcache.DASH && e.Tracker != nil) && x.reads()
 }
 
 // A shape is what decides a rewrite, besides the manifest and the request's path.

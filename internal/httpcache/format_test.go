@@ -1,4 +1,4 @@
-package tracker
+package httpcache
 
 import (
 	"testing"

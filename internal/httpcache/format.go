@@ -1,4 +1,4 @@
-package tracker
+package httpcache
 
 import (
 	"slices"
@@ -42,6 +42,3 @@ func isSegment(last ccn.Name) bool {
 	return strings.HasPrefix(lower, "fragments(") || strings.HasPrefix(lower, "keyframes(") ||
 		slices.ContainsFunc([]string{".ts", ".m4s", ".mp4", ".m4a", ".m4v", ".aac", ".cmfv", ".cmfa", ".webm", ".vtt", ".key"}, last.HasExtension)
 }
-
-// Rewrites reports whether trackers rewrite what has this name.
-func Rewrites(name ccn.Name) bool { return FormatOf(name) != NoManifest }
