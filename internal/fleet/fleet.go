@@ -24,6 +24,10 @@ type Fleet struct {
 	Links    []Link    `json:"links,omitempty" yaml:"links,omitempty"`
 	// TransitCost is what a byte from an origin costs, in average links.
 	TransitCost float64 `json:"transit_cost,omitempty" yaml:"transit_cost,omitempty"`
+	Strategy    Caching `json:"strategy,omitzero" yaml:"strategy,omitempty"`
+	// OriginDelay and OriginRate are those of each PoP's transit link, in the simulator and the lab.
+	OriginDelay Duration `json:"origin_delay,omitempty" yaml:"origin_delay,omitempty"`
+	OriginRate  Rate     `json:"origin_rate,omitempty" yaml:"origin_rate,omitempty"`
 	// HomeGrace is how long a node that cannot be reached keeps its homes.
 	HomeGrace Duration `json:"home_grace,omitempty" yaml:"home_grace,omitempty"`
 	// Geofeed is a file, after RFC 8805, that gives the region of each prefix.
@@ -109,6 +113,8 @@ type Link struct {
 	Cost      float64   `json:"cost,omitempty" yaml:"cost,omitempty"`
 	Delay     Duration  `json:"delay,omitempty" yaml:"delay,omitempty"`
 	Rate      Rate      `json:"rate,omitempty" yaml:"rate,omitempty"`
+	Jitter    Duration  `json:"jitter,omitempty" yaml:"jitter,omitempty"`
+	Loss      Share     `json:"loss,omitempty" yaml:"loss,omitempty"`
 	Transport Transport `json:"transport,omitempty" yaml:"transport,omitempty"`
 }
 

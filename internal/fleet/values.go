@@ -159,6 +159,23 @@ func (d *Duration) UnmarshalText(text []byte) error {
 // MarshalText implements encoding.TextMarshaler.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
 
+// A Share is a number from 0 to 1.
+type Share float64
+
+// UnmarshalText also takes a percentage.
+func (s *Share) UnmarshalText(text []byte) error {
+	number, percent := strings.CutSuffix(string(text), "%")
+	value, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if percent {
+		value /= 100
+	}
+	if err != nil || !(0 <= value && value <= 1) {
+		return fmt.Errorf("%q is no share; write a number from 0 to 1, or a percentage, as in 0.01 or 1%%", text)
+	}
+	*s = Share(value)
+	return nil
+}
+
 // A Prefix is a range of IP addresses.
 type Prefix struct{ netip.Prefix }
 
