@@ -11,7 +11,7 @@ import (
 
 const mostFaultsShown = 20
 
-// A Fault is one thing that is wrong with a fleet file.
+// A Fault is one thing that is wrong with a file.
 type Fault struct {
 	File    string `json:"file"`
 	Line    int    `json:"line"`
@@ -28,7 +28,7 @@ func (f Fault) String() string {
 	return fmt.Sprintf("%s:%d: %s", f.File, f.Line, f.Message)
 }
 
-// Faults is the error for a bad fleet file.
+// Faults is the error for a bad file.
 type Faults []Fault
 
 func (fs Faults) Error() string {
@@ -73,6 +73,21 @@ func (c *checker) err() error {
 	slices.SortStableFunc(c.faults, func(a, b Fault) int { return cmp.Compare(a.Line, b.Line) })
 	return slices.Compact(c.faults)
 }
+
+// A Document is a file that Decode has read. It gathers the faults that its values turn out to have.
+type Document struct{ c checker }
+
+// Fault notes what is wrong with the value at a path such as "failures[2].link".
+func (d *Document) Fault(path, format string, args ...any) { d.c.fault(path, format, args...) }
+
+// Given reports whether the file has a value at a path.
+func (d *Document) Given(path string) bool { return d.c.given(path) }
+
+// Resolve returns a path that the file gives.
+func (d *Document) Resolve(path string) string { return d.c.Resolve(path) }
+
+// Err returns Faults, or nil.
+func (d *Document) Err() error { return d.c.err() }
 
 // suggest names the choice that a word is probably a slip for, or lists them.
 func suggest(word string, choices []string) string {

@@ -27,32 +27,52 @@ const (
 
 // Load reads and checks a fleet file.
 func Load(path string) (*Fleet, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	text, err := ReadText(path)
 	if err != nil {
 		return nil, err
 	}
 	return Parse(path, text)
 }
 
+// ReadText returns a file's text, or enough of it to show that it is too large.
+func ReadText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return io.ReadAll(io.LimitReader(file, maxFileSize+1))
+}
+
 // Parse checks the text of a fleet file. Its error is Faults. Relative paths in
 // the text start at the folder of file.
 func Parse(file string, text []byte) (*Fleet, error) {
-	r := &reader{checker: checker{Fleet: &Fleet{file: file, sum: fmt.Sprintf("%.6x", sha256.Sum256(text)), lines: map[string]int{}}}}
-	if root := r.document(text); root != nil {
-		r.read(root, reflect.ValueOf(r.Fleet).Elem(), "", "the file")
+	f := &Fleet{file: file, sum: fmt.Sprintf("%.6x", sha256.Sum256(text))}
+	c := decode(f, text, f)
+	if len(c.faults) == 0 {
+		c.check()
 	}
-	if len(r.faults) == 0 {
-		r.check()
-	}
-	if err := r.err(); err != nil {
+	if err := c.err(); err != nil {
 		return nil, err
 	}
-	return r.Fleet, nil
+	return f, nil
+}
+
+// Decode reads another kind of file into a struct, by its yaml tags and by the
+// rules of the fleet file. A struct or slice that can also read itself from text
+// may be written either way.
+func Decode(file string, text []byte, into any) *Document {
+	return &Document{decode(&Fleet{file: file}, text, into)}
+}
+
+// decode notes in f the line of each value.
+func decode(f *Fleet, text []byte, into any) checker {
+	f.lines = map[string]int{}
+	r := &reader{checker: checker{Fleet: f}}
+	if root := r.document(text); root != nil {
+		r.read(root, reflect.ValueOf(into).Elem(), "", "the file")
+	}
+	return r.checker
 }
 
 // Format returns the text of a fleet file.
@@ -64,7 +84,7 @@ func Format(f *Fleet) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-// A reader fills a Fleet from YAML nodes. The library could do that too, but not
+// A reader fills a struct from YAML nodes. The library could do that too, but not
 // name the line and the fix for every value, nor remember lines for later checks.
 type reader struct {
 	checker
@@ -131,13 +151,18 @@ func (r *reader) read(n *yaml.Node, into reflect.Value, path, what string) {
 		return
 	}
 	r.lines[path] = line
+	if into.Kind() == reflect.Pointer {
+		into.Set(reflect.New(into.Type().Elem()))
+		into = into.Elem()
+	}
 	_, isText := into.Addr().Interface().(encoding.TextUnmarshaler)
+	isText = isText && n.Kind == yaml.ScalarNode
 	switch {
-	case into.Kind() == reflect.Struct && !isText:
+	case into.Kind() == reflect.Struct && !isText && hasKeys(into.Type()):
 		r.mapping(n, into, path, what, 0)
-	case into.Kind() == reflect.Map:
-		r.table(n, into.Addr().Interface().(*map[string]string), what)
-	case into.Kind() == reflect.Slice:
+	case into.Kind() == reflect.Map && !isText:
+		r.table(n, into.Addr().Convert(reflect.TypeFor[*map[string]string]()).Interface().(*map[string]string), what)
+	case into.Kind() == reflect.Slice && !isText:
 		r.list(n, into, path, what)
 	case n.Kind != yaml.ScalarNode:
 		r.faultAt(line, "%s takes a single value; remove the brackets, or put the value in quotes", what)
@@ -155,10 +180,9 @@ func scalar(text string, into reflect.Value) (err error) {
 	case *string:
 		*into = text
 	case *int:
-		*into, err = strconv.Atoi(text)
-	case **int:
-		*into = new(int)
-		**into, err = strconv.Atoi(text)
+		*into, err = wholeNumber(text)
+	case *uint64:
+		*into, err = strconv.ParseUint(text, 10, 64)
 	case *float64:
 		*into, err = strconv.ParseFloat(text, 64)
 	}
@@ -166,6 +190,14 @@ func scalar(text string, into reflect.Value) (err error) {
 		return fmt.Errorf("%q is no number; write digits, with a point for any fraction", text)
 	}
 	return nil
+}
+
+// wholeNumber also takes 2_000_000 and 2e6.
+func wholeNumber(text string) (int, error) {
+	if number, err := strconv.ParseFloat(text, 64); err == nil && strings.ContainsAny(text, "_eE") {
+		text = strconv.FormatFloat(number, 'f', -1, 64)
+	}
+	return strconv.Atoi(text)
 }
 
 // list also takes a single item, or values with commas and no brackets.
@@ -195,19 +227,27 @@ func (r *reader) table(n *yaml.Node, into *map[string]string, what string) {
 	}
 }
 
-func keysOf(t reflect.Type) (keys []string) {
-	for field := range t.Fields() {
-		if key, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); key != "" {
-			keys = append(keys, key)
+// keys are those of a struct and of the structs in it that are inline, and where their fields are.
+type keys struct {
+	names  []string
+	fields [][]int
+}
+
+func keysOf(t reflect.Type) (k keys) {
+	for _, field := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); name != "" && name != "-" {
+			k.names, k.fields = append(k.names, name), append(k.fields, field.Index)
 		}
 	}
-	return keys
+	return k
 }
+
+func hasKeys(t reflect.Type) bool { return t.NumField() > 0 && t.Field(0).Tag.Get("yaml") != "" }
 
 func (r *reader) mapping(n *yaml.Node, into reflect.Value, path, what string, merges int) {
 	keys := keysOf(into.Type())
 	if n.Kind != yaml.MappingNode {
-		r.faultAt(n.Line, "%s needs lines of the form \"key: value\", with the keys %s", what, strings.Join(keys, ", "))
+		r.faultAt(n.Line, "%s needs lines of the form \"key: value\", with the keys %s", what, strings.Join(keys.names, ", "))
 		return
 	}
 	for pair := range slices.Chunk(n.Content, 2) { // Merged keys first, so that the others win.
@@ -218,17 +258,17 @@ func (r *reader) mapping(n *yaml.Node, into reflect.Value, path, what string, me
 	seen := map[string]int{}
 	for pair := range slices.Chunk(n.Content, 2) {
 		key := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(pair[0].Value)), "-", "_")
-		switch i := slices.Index(keys, key); {
+		switch i := slices.Index(keys.names, key); {
 		case pair[0].ShortTag() == "!!merge":
 		case i < 0:
 			r.values++
-			r.faultAt(pair[0].Line, "unknown key %q in %s; %s", pair[0].Value, what, suggest(key, keys))
+			r.faultAt(pair[0].Line, "unknown key %q in %s; %s", pair[0].Value, what, suggest(key, keys.names))
 		case seen[key] != 0:
 			r.values++
 			r.faultAt(pair[0].Line, "%s is given twice, here and on line %d; remove one, or start a new entry with \"- \"", key, seen[key])
 		default:
 			seen[key] = pair[0].Line
-			r.read(pair[1], into.Field(i), strings.TrimPrefix(path+"."+key, "."), key)
+			r.read(pair[1], into.FieldByIndex(keys.fields[i]), strings.TrimPrefix(path+"."+key, "."), key)
 		}
 	}
 }
