@@ -191,7 +191,7 @@ func TestValuesSurviveAPowerCut(t *testing.T) {
 		}
 		time.Sleep(6 * time.Second)
 		h = open(t, disk.afterPowerCut(rand.New(rand.NewPCG(1, 1)), 0), 64*MiB)
-		if value, _ := h.FindVersion(popular.name, popular.head().Version).Worth(0); value < 90 {
+		if value, _, _ := h.FindVersion(popular.name, popular.head().Version).Worth(0); value < 90 {
 			t.Errorf("101 requests are worth %v", value)
 		}
 	})

@@ -82,14 +82,14 @@ func (o *Object) NextHeld(first, until int64) int64 {
 	return until
 }
 
-// Worth returns the value of a chunk, and the lowest value in the store.
-func (o *Object) Worth(number int64) (value, lowest float32) {
+// Worth returns the value of a chunk, and the lowest and highest in the store.
+func (o *Object) Worth(number int64) (value, lowest, highest float32) {
 	o.volume.mu.RLock()
 	defer o.volume.mu.RUnlock()
 	if id, e := o.entry(uint32(number)); e != nil {
 		value = o.volume.policy.Value(id)
 	}
-	return value, o.volume.policy.Lowest()
+	return value, o.volume.policy.Lowest(), o.volume.policy.Highest()
 }
 
 // Open returns a chunk and counts a hit, or returns nil. So that a hit need not

@@ -54,7 +54,7 @@ func config(d device.Device, capacity int64) Config {
 	purges := purge.NewTable()
 	purges.SetCaughtUp()
 	return Config{
-		Purges: purges,
+		Purges:  purges,
 		Volumes: []Volume{{"a", d, capacity}}, Copies: MiB, Backlog: 64 * MiB, PinRoom: capacity / 2,
 		Standing: func(name ccn.Name) Standing { return Standing{1, true, strings.HasPrefix(string(name), "/pinned/")} },
 	}

@@ -48,10 +48,34 @@ func (t Topology) MeanCost() float64 {
 // Paths returns the cheapest path from a node to each that it can reach over the
 // links that are usable. Ties go to the earlier node of the topology.
 func (t Topology) Paths(from string, usable func(Link) bool) map[string]Path {
-	index := make(map[string]int, len(t.Nodes))
+	index := t.index()
+	tree, paths := t.treeOf(index, index[from], usable, nil), map[string]Path{}
 	for i, n := range t.Nodes {
-		index[n.Name] = i
+		if tree.reaches(int32(i)) {
+			paths[n.Name] = Path{tree.hops(t.Nodes, int32(i)), tree[i].cost}
+		}
 	}
+	return paths
+}
+
+func (t Topology) index() map[string]int32 {
+	index := make(map[string]int32, len(t.Nodes))
+	for i, n := range t.Nodes {
+		index[n.Name] = int32(i)
+	}
+	return index
+}
+
+// A tree has the last step of the cheapest path from its root to each node.
+type tree []step
+
+type step struct {
+	to, from int32 // At the root, they are the same.
+	cost     float64
+}
+
+// treeOf returns paths that lead through no avoided node.
+func (t Topology) treeOf(index map[string]int32, root int32, usable func(Link) bool, avoided map[string]bool) tree {
 	next := make([][]step, len(t.Nodes))
 	for _, l := range t.Links {
 		if usable(l) {
@@ -59,37 +83,39 @@ func (t Topology) Paths(from string, usable func(Link) bool) map[string]Path {
 			next[a], next[b] = append(next[a], step{b, a, l.Cost}), append(next[b], step{a, b, l.Cost})
 		}
 	}
-
-	paths := map[string]Path{}
-	best := slices.Repeat([]float64{math.Inf(1)}, len(t.Nodes))
-	start := index[from]
-	for queue := (&steps{{to: start}}); queue.Len() > 0; {
+	best := tree(slices.Repeat([]step{{cost: math.Inf(1)}}, len(t.Nodes)))
+	best[root] = step{root, root, 0}
+	for queue := (&steps{best[root]}); queue.Len() > 0; {
 		s := heap.Pop(queue).(step)
-		node := t.Nodes[s.to]
-		if _, settled := paths[node.Name]; settled {
-			continue
-		}
-		path := Path{Cost: s.cost}
-		if s.to != start {
-			path.Hops = slices.Clip(slices.Concat(paths[t.Nodes[s.from].Name].Hops, []string{node.Name}))
-		}
-		paths[node.Name] = path
-		if s.to != start && node.Capacity == 0 {
+		if node := t.Nodes[s.to]; s != best[s.to] || s.to != root && (node.Capacity == 0 || avoided[node.Name]) {
 			continue
 		}
 		for _, n := range next[s.to] {
-			if n.cost += s.cost; n.cost < best[n.to] {
-				best[n.to] = n.cost
+			if n.cost += s.cost; n.cost < best[n.to].cost {
+				best[n.to] = n
 				heap.Push(queue, n)
 			}
 		}
 	}
-	return paths
+	return best
 }
 
-type step struct {
-	to, from int
-	cost     float64
+func (t tree) reaches(node int32) bool { return !math.IsInf(t[node].cost, 1) }
+
+func (t tree) hops(nodes []Node, to int32) (hops []string) {
+	for ; t[to].from != to; to = t[to].from {
+		hops = append(hops, nodes[to].Name)
+	}
+	slices.Reverse(hops)
+	return slices.Clip(hops)
+}
+
+// passes reports whether the path to a node leads through another, or ends there.
+func (t tree) passes(to, other int32) bool {
+	for t[to].cost > t[other].cost {
+		to = t[to].from
+	}
+	return to == other
 }
 
 type steps []step

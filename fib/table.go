@@ -6,9 +6,9 @@
 package fib
 
 import (
-	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/rendezvous"
@@ -32,134 +32,172 @@ type View struct {
 	Gone map[string]bool
 }
 
-// Paths returns the best way from a node to each that it can reach.
-func (v View) Paths(from string, t Topology) map[string]Path {
-	usable := func(l Link) bool { return !v.Cut[l] }
-	paths := t.Paths(from, usable)
-	if len(v.Avoided) > 0 {
-		t.Nodes = slices.Clone(t.Nodes)
-		for i, n := range t.Nodes {
-			if v.Avoided[n.Name] {
-				t.Nodes[i].Capacity = 0
-			}
-		}
-		maps.Copy(paths, t.Paths(from, usable))
-	}
-	return paths
-}
-
 // A Table is one node's routes.
 type Table struct {
-	self    string
-	paths   map[string]Path
-	avoided map[string]bool
-	homes   rendezvous.Set
-	pops    rendezvous.Set
-	entries map[string]Entry
+	self        int32
+	nodes       []Node
+	index       map[string]int32
+	ways        []way // By node.
+	homes, pops members
+	entries     []Entry
+	byPrefix    map[string]int32
+}
+
+type way struct {
+	tree  tree // Nil if there is none.
+	asked bool // The node is reached, and not avoided.
+	cost  float64
+	hops  atomic.Pointer[[]string] // Made when first needed.
+}
+
+type members struct {
+	set   rendezvous.Set
+	nodes []int32
+}
+
+func (m *members) add(node int, name string, weight float64) {
+	m.set.Add(name, weight)
+	m.nodes = append(m.nodes, int32(node))
+}
+
+func (m *members) pick(name ccn.Name) int32 {
+	if i := m.set.Index(string(name)); i >= 0 {
+		return m.nodes[i]
+	}
+	return None
 }
 
 // New computes the table of the node self.
 func New(self string, t Topology, entries []Entry, view View) *Table {
-	table := &Table{self: self, paths: view.Paths(self, t), avoided: view.Avoided, entries: make(map[string]Entry, len(entries))}
-	connected := View{}.Paths(self, t)
-	var lastResort rendezvous.Set
-	for _, n := range t.Nodes {
-		if _, ok := connected[n.Name]; ok && n.Capacity > 0 && !view.Gone[n.Name] {
-			table.homes.Add(n.Name, float64(n.Capacity))
+	index := t.index()
+	table := &Table{self: index[self], nodes: t.Nodes, index: index, ways: make([]way, len(t.Nodes)), entries: entries, byPrefix: map[string]int32{}}
+	working := func(l Link) bool { return !view.Cut[l] }
+	connected := t.treeOf(index, table.self, func(Link) bool { return true }, nil)
+	choices := []tree{connected}
+	if len(view.Cut)+len(view.Avoided) > 0 {
+		choices = []tree{t.treeOf(index, table.self, working, view.Avoided), t.treeOf(index, table.self, working, nil)}
+	}
+	var lastResort members
+	for i, n := range t.Nodes {
+		w := &table.ways[i]
+		if choice := slices.IndexFunc(choices, func(t tree) bool { return t.reaches(int32(i)) }); choice >= 0 {
+			w.tree, w.asked, w.cost = choices[choice], !view.Avoided[n.Name], choices[choice][i].cost
 		}
-		if _, ok := table.asks(n.Name); ok && n.PoP {
-			table.pops.Add(n.Name, 1)
-		} else if n.PoP && table.Reaches(n.Name) {
-			lastResort.Add(n.Name, 1)
+		if connected.reaches(int32(i)) && n.Capacity > 0 && !view.Gone[n.Name] {
+			table.homes.add(i, n.Name, float64(n.Capacity))
+		}
+		if n.PoP && w.asked {
+			table.pops.add(i, n.Name, 1)
+		} else if n.PoP && w.tree != nil {
+			lastResort.add(i, n.Name, 1)
 		}
 	}
-	if table.pops.Len() == 0 {
+	if len(table.pops.nodes) == 0 {
 		table.pops = lastResort
 	}
-	for _, e := range entries {
-		table.entries[e.Prefix] = e
+	for i, e := range entries {
+		table.byPrefix[e.Prefix] = int32(i)
 	}
 	return table
 }
 
+// Self returns the table's node.
+func (t *Table) Self() Node { return t.nodes[t.self] }
+
 // Reaches reports whether any way leads to a node.
 func (t *Table) Reaches(node string) bool {
-	_, ok := t.paths[node]
-	return ok
+	i, known := t.index[node]
+	return known && t.ways[i].tree != nil
 }
 
-// Avoids reports whether a node is drained or stopping.
-func (t *Table) Avoids(node string) bool { return t.avoided[node] }
-
-// asks returns the way to a node, if that is to be asked.
-func (t *Table) asks(node string) (Path, bool) {
-	path, ok := t.paths[node]
-	return path, ok && !t.avoided[node]
-}
+// Avoids reports whether a node that can be reached is drained or stopping.
+func (t *Table) Avoids(node string) bool { return t.Reaches(node) && !t.ways[t.index[node]].asked }
 
 // ReachesPoP reports whether any PoP can be reached.
-func (t *Table) ReachesPoP() bool { return t.pops.Len() > 0 }
+func (t *Table) ReachesPoP() bool { return len(t.pops.nodes) > 0 }
 
-// Match returns the entry with the longest prefix of name.
-func (t *Table) Match(name ccn.Name) (Entry, bool) {
-	for prefix := name.Path(); ; prefix = prefix[:len(prefix)-1] {
+// None stands for no node, or no entry.
+const None = -1
+
+// A Target is the entry, the home and the PoP of a name, as indexes.
+type Target struct{ Entry, Home, PoP int32 }
+
+// Target looks a name up.
+func (t *Table) Target(name ccn.Name) Target {
+	target := Target{None, t.homes.pick(name), t.pops.pick(name)}
+	for prefix := name.Path(); prefix != ""; prefix = prefix[:max(len(prefix)-1, 0)] {
 		prefix = prefix[:strings.LastIndexByte(prefix, '/')+1]
-		if e, ok := t.entries[prefix]; ok || prefix == "" {
-			return e, ok
+		if i, ok := t.byPrefix[prefix]; ok {
+			target.Entry = i
+			break
 		}
 	}
+	return target
 }
 
-// Home returns the node that keeps the fleet's copy of an object, and the cost
-// of the way there. Where the home cannot be reached, it is this node.
-func (t *Table) Home(name ccn.Name) (home string, cost float64) {
-	home = t.homes.Pick(string(name))
-	if path, ok := t.asks(home); ok {
-		return home, path.Cost
+// Agrees reports whether two tables of one topology and plan give every name the same Target.
+func (t *Table) Agrees(other *Table) bool {
+	return slices.Equal(t.homes.nodes, other.homes.nodes) && slices.Equal(t.pops.nodes, other.pops.nodes)
+}
+
+// Home returns the node that keeps the fleet's copy of an object, and the cost of
+// the way there. Where the home cannot be asked, it is this node, at no cost.
+func (t *Table) Home(target Target) (home string, cost float64) {
+	if target.Home == None || !t.ways[target.Home].asked {
+		return t.nodes[t.self].Name, 0
 	}
-	return t.self, 0
+	return t.nodes[target.Home].Name, t.ways[target.Home].cost
 }
 
-// Self returns the name of the table's node.
-func (t *Table) Self() string { return t.self }
+// Holds reports whether an object is placed on this node.
+func (t *Table) Holds(target Target) bool {
+	return target.Entry != None && slices.Contains(t.entries[target.Entry].Holders, t.nodes[t.self].Name)
+}
 
 // A Route is one leg, from the node where it starts.
 type Route struct {
-	Leg ccn.Leg
 	// Hops is empty when the leg is to a PoP and this node is that PoP.
 	Hops []string
+	Leg  ccn.Leg
 	// Detour says that the leg leads off the way to the PoP.
 	Detour bool
 }
 
 // Next returns the first leg after the given one that leads anywhere.
-func (t *Table) Next(name ccn.Name, after ccn.Leg) (Route, bool) {
-	entry, ok := t.Match(name)
-	if !ok {
+func (t *Table) Next(target Target, after ccn.Leg) (Route, bool) {
+	if target.Entry == None || after >= ccn.LegPoP {
 		return Route{}, false
 	}
 	if after < ccn.LegHolder {
-		if hops := t.nearest(entry.Holders); len(hops) > 0 {
-			return Route{Leg: ccn.LegHolder, Hops: hops}, true
+		if holder := t.nearest(t.entries[target.Entry].Holders); holder != None && holder != t.self {
+			return Route{Leg: ccn.LegHolder, Hops: t.hops(holder)}, true
 		}
 	}
-	pop, reached := t.paths[t.pops.Pick(string(name))]
-	if after < ccn.LegHome {
-		if home, _ := t.Home(name); home != t.self {
-			return Route{Leg: ccn.LegHome, Hops: t.paths[home].Hops, Detour: reached && !slices.Contains(pop.Hops, home)}, true
-		}
+	if home := target.Home; after < ccn.LegHome && home != None && home != t.self && t.ways[home].asked {
+		return Route{Leg: ccn.LegHome, Hops: t.hops(home), Detour: target.PoP != None && !t.ways[target.PoP].tree.passes(target.PoP, home)}, true
 	}
-	return Route{Leg: ccn.LegPoP, Hops: pop.Hops}, reached && after < ccn.LegPoP
+	if target.PoP == None {
+		return Route{}, false
+	}
+	return Route{Leg: ccn.LegPoP, Hops: t.hops(target.PoP)}, true
 }
 
-// nearest returns the way to the closest holder, which is empty for this node.
-func (t *Table) nearest(holders []string) []string {
-	var best Path
-	found := false
+func (t *Table) hops(to int32) []string {
+	w := &t.ways[to]
+	if hops := w.hops.Load(); hops != nil {
+		return *hops
+	}
+	hops := w.tree.hops(t.nodes, to)
+	w.hops.Store(&hops)
+	return hops
+}
+
+func (t *Table) nearest(holders []string) (best int32) {
+	best = None
 	for _, name := range holders {
-		if path, ok := t.asks(name); ok && (!found || path.Cost < best.Cost) {
-			best, found = path, true
+		if i, known := t.index[name]; known && t.ways[i].asked && (best == None || t.ways[i].cost < t.ways[best].cost) {
+			best = i
 		}
 	}
-	return best.Hops
+	return best
 }

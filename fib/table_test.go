@@ -61,11 +61,11 @@ func TestHomesFollowCapacityAndOnlyADeadNodesMove(t *testing.T) {
 	share := map[string]float64{}
 	for i := range names {
 		name := ccn.Name(fmt.Sprint("/vod/", i))
-		home, _ := all.Home(name)
+		home, _ := all.Home(all.Target(name))
 		share[home] += 8.0 / names
-		agreed, _ := other.Home(name)
-		moved, _ := fewer.Home(name)
-		behindCut, _ := cut.Home(name)
+		agreed, _ := other.Home(other.Target(name))
+		moved, _ := fewer.Home(fewer.Target(name))
+		behindCut, _ := cut.Home(cut.Target(name))
 		if agreed != home || moved == "b" || home != "b" && (moved != home || behindCut != home) {
 			t.Fatalf("%s: homes %s, %s, %s and %s", name, home, agreed, moved, behindCut)
 		}
@@ -88,11 +88,11 @@ func TestLegsOnlyAdvanceAndTheLongestPrefixDecides(t *testing.T) {
 		"/other/":          nil,
 	} {
 		name := ccn.Name(prefix)
-		for home, _ := table.Home(name); home != "b"; home, _ = table.Home(name) {
+		for home, _ := table.Home(table.Target(name)); home != "b"; home, _ = table.Home(table.Target(name)) {
 			name += "x"
 		}
 		var got []Route
-		for route, ok := table.Next(name, ccn.LegNone); ok; route, ok = table.Next(name, route.Leg) {
+		for route, ok := table.Next(table.Target(name), ccn.LegNone); ok; route, ok = table.Next(table.Target(name), route.Leg) {
 			got = append(got, route)
 		}
 		if !reflect.DeepEqual(got, want) {

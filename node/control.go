@@ -28,9 +28,9 @@ const AddressFile = "admin.address"
 func (n *Node) folder() string { return filepath.Join(n.Fleet().StateDir(), n.Name) }
 
 // loadKeys returns a node's keys, which it can do without if it talks to no other.
-func loadKeys(l *layout, name string) (*identity.Credentials, error) {
+func loadKeys(l *Layout, name string) (*identity.Credentials, error) {
 	keys, err := identity.Load(l.StateDir(), name)
-	if errors.Is(err, identity.ErrNoKeys) && len(l.neighbours)+len(l.Control) == 0 {
+	if errors.Is(err, identity.ErrNoKeys) && len(l.neighbours(name))+len(l.Control) == 0 {
 		return &identity.Credentials{}, nil
 	}
 	return keys, err
@@ -110,7 +110,7 @@ func (n *Node) measure(alone bool) operate.Reading {
 		r.Capacity, r.Stored = r.Capacity+s.Capacity, r.Stored+s.Used
 	}
 	up := n.faces.Up()
-	for _, neighbour := range n.layout.Load().neighbours {
+	for _, neighbour := range n.layout.Load().neighbours(n.Name) {
 		if !slices.Contains(up, neighbour.Name) {
 			r.LinksDown = append(r.LinksDown, neighbour.Name)
 		}

@@ -31,7 +31,10 @@ type Group []*Node
 
 // Start runs the named nodes of a fleet.
 func Start(f *fleet.Fleet, names []string, options Options) (_ Group, err error) {
-	p := &process{Options: options, first: f}
+	p := &process{Options: options}
+	if p.first, err = NewLayout(f); err != nil {
+		return nil, err
+	}
 	defer func() {
 		if err != nil {
 			p.nodes.Close()

@@ -37,7 +37,7 @@ type Node struct {
 	Metrics *prometheus.Registry
 
 	process      *process
-	layout       atomic.Pointer[layout]
+	layout       atomic.Pointer[Layout]
 	keys         *identity.Credentials
 	log          *slog.Logger
 	sockets      *sockets
@@ -72,7 +72,7 @@ func (n *Node) Fleet() *fleet.Fleet { return n.layout.Load().Fleet }
 
 // load opens what the node has on disk, and its NATS server.
 func (n *Node) load() (err error) {
-	n.layout.Store(layoutOf(n.process.first, n.Name))
+	n.layout.Store(n.process.first)
 	if n.keys, err = loadKeys(n.layout.Load(), n.Name); err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (n *Node) joinDataPlane() error {
 	if err := n.faces.Start(n.forwarder); err != nil {
 		return err
 	}
-	n.faces.SetNeighbours(n.layout.Load().neighbours)
+	n.faces.SetNeighbours(n.layout.Load().neighbours(n.Name))
 	ctx, cancel := context.WithCancel(context.Background())
 	var routing sync.WaitGroup
 	routing.Go(func() { n.keepRouting(ctx) })

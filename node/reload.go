@@ -13,7 +13,7 @@ import (
 // A process is what the nodes that were started together share.
 type process struct {
 	Options
-	first     *fleet.Fleet // The file that they started with.
+	first     *Layout // Of the file that they started with.
 	nodes     Group
 	reloading sync.Mutex // Also held while they start and stop.
 	last      struct {
@@ -64,13 +64,19 @@ func (p *process) reload() ([]string, error) {
 	if len(running) == 0 {
 		return nil, errStopping
 	}
-	notes, err := f.Succeed(p.first, names)
+	notes, err := f.Succeed(p.first.Fleet, names)
 	if err != nil {
 		return nil, err
 	}
+	l, err := NewLayout(f)
+	if err != nil {
+		return nil, err
+	} else if l.Strategy.Settings.Eviction != p.first.Strategy.Settings.Eviction {
+		notes = append(notes, "the new strategy's eviction needs a restart")
+	}
 	var changes []func()
 	for _, n := range running {
-		more, err := n.prepare(f)
+		more, err := n.prepare(l)
 		if err != nil {
 			return nil, fmt.Errorf("node %s: %w", n.Name, err)
 		}
@@ -83,8 +89,7 @@ func (p *process) reload() ([]string, error) {
 }
 
 // prepare does all that can fail, and returns the changes, which cannot.
-func (n *Node) prepare(f *fleet.Fleet) (changes []func(), err error) {
-	l := layoutOf(f, n.Name)
+func (n *Node) prepare(l *Layout) (changes []func(), err error) {
 	keys, err := loadKeys(l, n.Name)
 	if err != nil {
 		return nil, err
@@ -94,14 +99,14 @@ func (n *Node) prepare(f *fleet.Fleet) (changes []func(), err error) {
 		n.layout.Store(l)
 	})
 	if n.origins != nil {
-		use, err := n.origins.Prepare(f)
+		use, err := n.origins.Prepare(l.Fleet)
 		if err != nil {
 			return nil, err
 		}
 		changes = append(changes, use)
 	}
 	if n.Fetches() { // Routes for a new service come before requests for it.
-		changes = append(changes, func() { n.faces.SetNeighbours(l.neighbours) }, n.refresh)
+		changes = append(changes, func() { n.faces.SetNeighbours(l.neighbours(n.Name)) }, n.refresh)
 	}
 	if players := n.players.Load(); players != nil {
 		config, certificates, err := n.playerSide(l, players.Edge().Config)
@@ -117,10 +122,10 @@ func (n *Node) prepare(f *fleet.Fleet) (changes []func(), err error) {
 }
 
 // playerSide completes an edge's configuration with what follows from the fleet file.
-func (n *Node) playerSide(l *layout, config edge.Config) (_ edge.Config, certificates *edge.Certificates, err error) {
+func (n *Node) playerSide(l *Layout, config edge.Config) (_ edge.Config, certificates *edge.Certificates, err error) {
 	config.Fleet, config.Node = l.Fleet, l.Node(n.Name)
 	if certificates, err = edge.LoadCertificates(l.Fleet, config.Node); err == nil && n.Is(fleet.Tracker) {
-		config.Tracker, err = tracker.New(l.Fleet, config.Node, l.topology)
+		config.Tracker, err = tracker.New(l.Fleet, config.Node, l.Topology)
 	}
 	return config, certificates, err
 }

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"runtime/debug"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"github.com/vipeer-cdn/vipeer/contentstore"
 	"github.com/vipeer-cdn/vipeer/contentstore/device"
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
-	"github.com/vipeer-cdn/vipeer/internal/fleet"
 )
 
 // loadPatience is how long a node waits for its store before it serves without.
@@ -23,14 +21,13 @@ func (n *Node) openStore(budget budget) (*contentstore.Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	rules := n.layout.Load().Policy(n.Node)
 	store, err := contentstore.Open(contentstore.Config{
-		Volumes: volumes, LRU: n.Eviction == fleet.LRU, PinRoom: cmp.Or(int64(n.PinRoom), n.Capacity()/2),
+		Volumes: volumes, LRU: rules.LRU, PinRoom: rules.PinRoom,
 		Copies: budget.copies, Index: budget.index, Sketch: budget.sketch, Backlog: budget.buffers / 2, Purges: n.purges, Log: n.log,
-		Standing: func(name ccn.Name) (s contentstore.Standing) {
-			rules := n.routes.Load()
-			s.Gain, s.Home = rules.Gain(name)
-			s.Pinned = rules.Pinned(name)
-			return s
+		Standing: func(name ccn.Name) contentstore.Standing {
+			s := n.routes.Load().Subject(name)
+			return contentstore.Standing{Gain: s.Saving, Home: s.Paces, Pinned: s.Pinned}
 		},
 	})
 	if err != nil {

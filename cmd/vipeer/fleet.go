@@ -21,6 +21,8 @@ func loadFleet(file string) (*fleet.Fleet, error) {
 	f, err := fleet.Load(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s does not exist; `vipeer init %[1]s` writes one to start from", file)
+	} else if err == nil {
+		_, err = node.NewLayout(f)
 	}
 	return f, err
 }

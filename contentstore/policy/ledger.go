@@ -16,6 +16,7 @@ type ledger struct {
 	capacity, used int64
 	most           int // Chunks.
 	weight         float64
+	highest        float32
 	losers         []ID
 }
 
@@ -30,7 +31,7 @@ func (l *ledger) age(halfLives float64) float32 {
 		return 1
 	}
 	factor := float32(1 / l.weight)
-	l.weight = 1
+	l.weight, l.highest = 1, l.highest*factor
 	for i := range l.items {
 		l.items[i].value *= factor
 	}
@@ -42,7 +43,11 @@ func (l *ledger) age(halfLives float64) float32 {
 
 func (l *ledger) worth(gain float32) float32 { return gain * float32(l.weight) }
 
-func (l *ledger) hit(id ID, gain float32) { l.set(id, l.items[id].value+l.worth(gain)) }
+func (l *ledger) hit(id ID, gain float32) {
+	value := l.items[id].value + l.worth(gain)
+	l.highest = max(l.highest, value)
+	l.set(id, value)
+}
 
 // miss returns the value that the chunk had before.
 func (l *ledger) miss(key uint64, gain float32) float32 {

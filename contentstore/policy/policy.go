@@ -127,6 +127,9 @@ func (p *Policy) Lowest() float32 {
 	return p.valueAt(0)
 }
 
+// Highest returns the greatest value that requests have given a stored chunk.
+func (p *Policy) Highest() float32 { return p.highest }
+
 // earned returns the value of a chunk that is not ranked.
 func (p *Policy) earned(d Demand) float32 {
 	switch {

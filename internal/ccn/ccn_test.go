@@ -43,7 +43,7 @@ func TestPacketsSurviveTheWireAndFieldsOfLaterVersions(t *testing.T) {
 			Purge: rapid.Uint64().Draw(t, "purge"), Header: headers.Draw(t, "header"), Vary: lists.Draw(t, "vary"),
 			Body: opaque.Draw(t, "body"), Leg: LegHome, Route: lists.Draw(t, "route"), Detour: rapid.Bool().Draw(t, "detour"),
 			HopLimit: rapid.IntRange(0, 255).Draw(t, "hops"), Lifetime: spans.Draw(t, "lifetime"),
-			RequestID: rapid.Uint64().Draw(t, "id"), Strategy: opaque.Draw(t, "strategy"),
+			RequestID: rapid.Uint64().Draw(t, "id"), Field: Field{2: rapid.Float32().Draw(t, "field")},
 		}
 		later := encoder(appendInterest(nil, in, now))
 		later.text(99, "from a later version")
@@ -52,7 +52,7 @@ func TestPacketsSurviveTheWireAndFieldsOfLaterVersions(t *testing.T) {
 		}
 		data := &Data{
 			Head: heads.Draw(t, "head"), Unchanged: rapid.Bool().Draw(t, "unchanged"), RepProb: rapid.Float32Range(0.001, 1).Draw(t, "p"),
-			FromOrigin: rapid.Bool().Draw(t, "origin"), Hops: rapid.IntRange(0, 255).Draw(t, "crossed"), Strategy: in.Strategy,
+			FromOrigin: rapid.Bool().Draw(t, "origin"), Hops: rapid.IntRange(0, 255).Draw(t, "crossed"), Field: in.Field,
 		}
 		if got, err := parseData(appendData(nil, data, now), now); err != nil || !reflect.DeepEqual(got, data) {
 			t.Fatalf("got %+v, %v", got, err)

@@ -17,9 +17,8 @@ const (
 	// MaxSiteSize limits the Origin field of a shared fetch.
 	MaxSiteSize = 512
 
-	maxRoute    = 255
-	maxDetail   = 512
-	maxStrategy = 1 << 10
+	maxRoute  = 255
+	maxDetail = 512
 )
 
 // AppendHead encodes a head. Clocks differ between nodes, so what is written is
@@ -119,7 +118,7 @@ func appendInterest(dst []byte, in *Interest, now time.Time) []byte {
 	e.number(15, uint64(in.HopLimit))
 	e.number(16, uint64(in.Lifetime))
 	e.number(17, in.RequestID)
-	e.bytes(18, in.Strategy)
+	e.floats(18, in.Field)
 	e.flag(19, in.Brief)
 	return e
 }
@@ -164,7 +163,7 @@ func parseInterest(b []byte, now time.Time) (*Interest, error) {
 		case 17:
 			in.RequestID = d.value
 		case 18:
-			in.Strategy = []byte(d.text(maxStrategy))
+			in.Field = d.floats()
 		case 19:
 			in.Brief = d.value != 0
 		}
@@ -190,7 +189,7 @@ func appendData(dst []byte, data *Data, now time.Time) []byte {
 	e.number(4, uint64(math.Float32bits(data.RepProb)))
 	e.flag(5, data.FromOrigin)
 	e.number(6, uint64(data.Hops))
-	e.bytes(7, data.Strategy)
+	e.floats(7, data.Field)
 	e.flag(8, data.Stale)
 	for _, hop := range data.Trail {
 		var h encoder
@@ -221,7 +220,7 @@ func parseData(b []byte, now time.Time) (*Data, error) {
 		case 6:
 			data.Hops = int(d.atMost(maxRoute))
 		case 7:
-			data.Strategy = []byte(d.text(maxStrategy))
+			data.Field = d.floats()
 		case 8:
 			data.Stale = d.value != 0
 		case 9:

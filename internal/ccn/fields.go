@@ -1,6 +1,7 @@
 package ccn
 
 import (
+	"encoding/binary"
 	"fmt"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -41,6 +42,13 @@ func (e *encoder) bytes(field protowire.Number, v []byte) {
 func (e *encoder) version(field protowire.Number, v Version) {
 	if !v.IsZero() {
 		e.bytes(field, v[:])
+	}
+}
+
+func (e *encoder) floats(field protowire.Number, v Field) {
+	if v != (Field{}) {
+		b, _ := binary.Append(nil, binary.LittleEndian, v[:]) // Fails only for a type of no fixed size.
+		e.bytes(field, b)
 	}
 }
 
@@ -123,5 +131,12 @@ func (d *decoder) version() (v Version) {
 		d.fail("field %d is no version", d.field)
 	}
 	copy(v[:], d.data)
+	return v
+}
+
+func (d *decoder) floats() (v Field) {
+	if _, err := binary.Decode(d.data, binary.LittleEndian, v[:]); err != nil {
+		d.fail("field %d is not %d numbers", d.field, len(v))
+	}
 	return v
 }

@@ -9,7 +9,7 @@ const (
 	// Protocol is the ALPN name of this version of the wire format.
 	Protocol = "vipeer/1"
 	// DefaultHopLimit is the number of links that an Interest may cross.
-	DefaultHopLimit = 128
+	DefaultHopLimit = 255
 	// DefaultLifetime is how long a viewer's Interest waits for a head.
 	DefaultLifetime = 30 * time.Second
 	// MaxLifetime caps the lifetime that an Interest can ask for.
@@ -34,6 +34,9 @@ const (
 )
 
 func (l Leg) String() string { return [...]string{"none", "holder", "home", "pop", "pass"}[l] }
+
+// A Field is numbers that belong to the replication strategy.
+type Field [4]float32
 
 // An Interest asks for one chunk and the head of its object.
 type Interest struct {
@@ -73,7 +76,7 @@ type Interest struct {
 	Keep bool
 
 	RequestID uint64 // Ties together the log lines of all hops.
-	Strategy  []byte // Belongs to the replication strategy.
+	Field     Field
 }
 
 // IsPass reports whether the Interest is for one viewer alone.
@@ -108,7 +111,7 @@ type Data struct {
 	RepProb    float32
 	FromOrigin bool // The bytes crossed the transit link for this answer.
 	Hops       int  // The links between nodes that it has crossed.
-	Strategy   []byte
+	Field      Field
 	// Stale says that the head is past its lifetime, and was allowed all the same.
 	Stale bool
 	Trail []Hop // The nodes that have answered, the furthest first.

@@ -65,3 +65,10 @@ func (c Caching) String() string {
 
 // IsZero reports whether nothing is chosen.
 func (c Caching) IsZero() bool { return c.String() == DefaultStrategy }
+
+// Refuse returns the error for a value that another package has found wrong.
+func (f *Fleet) Refuse(path string, err error) error {
+	c := &checker{Fleet: f}
+	c.fault(path, "%v", err)
+	return c.err()
+}

@@ -21,6 +21,8 @@ const (
 	streamWindow = ccn.ChunkSize + 64<<10
 
 	handshakeTimeout = 5 * time.Second
+	// DeadAfter is how long it takes to notice that a link has failed.
+	DeadAfter = deadAfter * keepAlive
 	// Each end pings a link that has been quiet for keepAlive, and gives up on one
 	// that stays so for deadAfter of those.
 	keepAlive, deadAfter = 250 * time.Millisecond, 6

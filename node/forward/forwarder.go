@@ -23,6 +23,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
 	"github.com/vipeer-cdn/vipeer/internal/httpcache"
 	"github.com/vipeer-cdn/vipeer/internal/purge"
+	"github.com/vipeer-cdn/vipeer/replication"
 )
 
 // MaxPasses limits the passes that go through a node at once.
@@ -100,7 +101,8 @@ func (f *Forwarder) Express(in *ccn.Interest) (chunk.Answer, error) {
 // Resolve answers an Interest, which it does not change.
 func (f *Forwarder) Resolve(in *ccn.Interest) (result Result, err error) {
 	began := time.Now()
-	q := &question{Forwarder: f, in: in, out: *in, rules: f.Routes.Load(), deadline: began.Add(in.Lifetime)}
+	q := &question{Forwarder: f, in: in, out: *in, deadline: began.Add(in.Lifetime)}
+	q.follow()
 	if in.IsPass() {
 		result.Answer, err = q.pass()
 	} else if err = q.heedPurges(); err == nil {
@@ -119,23 +121,26 @@ func (f *Forwarder) Resolve(in *ccn.Interest) (result Result, err error) {
 		outcome = "collapsed"
 	}
 	f.interests.WithLabelValues(outcome).Inc()
-	result.Trail = append(slices.Clip(result.Trail), ccn.Hop{Node: q.rules.FIB.Self(), Outcome: outcome, Took: time.Since(began)})
+	result.Trail = append(slices.Clip(result.Trail), ccn.Hop{Node: q.rules.FIB.Self().Name, Outcome: outcome, Took: time.Since(began)})
 	return result, err
 }
 
 func (q *question) returned(err error) error {
 	r := *ccn.AsReturn(err, ccn.Broken)
 	if r.At == "" {
-		r.At = q.rules.FIB.Self()
+		r.At = q.rules.FIB.Self().Name
 	}
 	q.returns.WithLabelValues(r.Reason.String()).Inc()
 	return &r
 }
 
-// Offer keeps a chunk that nobody has asked for, if there is free room.
+// Offer keeps a chunk that nobody has asked for, if there is free room and the
+// strategy is sure to want it here.
 func (f *Forwarder) Offer(name ccn.Name, head *ccn.Head, number int64, bytes *chunk.Buffer) bool {
 	a := arrival{f.Store, name, head, number, bytes}
-	return a.HasRoom() && a.Cache()
+	rules := f.Routes.Load()
+	s, mark := rules.Subject(name), rules.Strategy.Answer(ccn.Field{}, replication.Source{Origin: true})
+	return a.HasRoom() && rules.Strategy.Chance(s.Place, ccn.Field{}, mark, true) >= 1 && a.Cache()
 }
 
 // send hands the Interest to the next hop of a route, or to the origins.
@@ -158,7 +163,7 @@ func (q *question) send(route fib.Route) (chunk.Answer, error) {
 }
 
 func (q *question) pass() (chunk.Answer, error) {
-	d := q.rules.Route(q.in)
+	d := q.rules.Route(q.in, &q.subject)
 	if d.Action == Refuse {
 		d = q.reroute(fib.Route{}, d.Reason)
 	}
@@ -244,11 +249,16 @@ func (q *question) fetch(f *fill, route fib.Route) (unshared *chunk.Answer) {
 		close(f.answered)
 		return unshared
 	}
+	mark, subject := replication.Mark{RepProb: answer.RepProb, Field: answer.Field}, q.subject
+	if len(route.Hops) == 0 {
+		mark = q.rules.Strategy.Answer(q.out.Field, replication.Source{Origin: true})
+	}
 	if q.in.Keep {
 		q.Store.Favour(name, q.in.Chunk)
-		answer.RepProb = 1
+		subject.Pinned = true // Whatever the strategy thinks.
 	}
-	f.stored, f.data.RepProb = q.rules.OnData(name, answer.RepProb, arrival{q.Store, name, answer.Head, q.in.Chunk, f.bytes}, rand.Float32)
+	f.stored, mark = q.rules.OnData(&subject, q.out.Field, mark, arrival{q.Store, name, answer.Head, q.in.Chunk, f.bytes}, rand.Float32)
+	f.data.RepProb, f.data.Field = mark.RepProb, mark.Field
 	if f.stored && answer.Head.Version.Resumable() {
 		f.bytes.Keep(false) // A PoP need not hold what its store has.
 	}
@@ -261,7 +271,7 @@ func (q *question) fetch(f *fill, route fib.Route) (unshared *chunk.Answer) {
 // A brief chunk that the store has not taken stays in the table for a while, for
 // the viewers who are a moment behind.
 const (
-	linger        = 6 * time.Second
+	Linger        = 6 * time.Second
 	mostLingering = MaxPending / 4
 )
 
@@ -273,7 +283,7 @@ func (f *Forwarder) endFill(ended *fill, brief bool) {
 	}
 	f.lingering.Add(1)
 	ended.bytes.Rest(true)
-	time.AfterFunc(min(linger, head.Lifetime-head.Age(time.Now())), func() {
+	time.AfterFunc(min(Linger, head.Lifetime-head.Age(time.Now())), func() {
 		ended.bytes.Rest(false)
 		f.lingering.Add(-1)
 		f.pit.end(ended)

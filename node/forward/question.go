@@ -8,6 +8,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/fib"
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
+	"github.com/vipeer-cdn/vipeer/replication"
 )
 
 // maxRounds limits how often one Interest starts over because what it waited
@@ -20,6 +21,7 @@ var errAgain = errors.New("ask again")
 type question struct {
 	*Forwarder
 	rules    *Issued
+	subject  Subject // Under those rules.
 	in       *ccn.Interest
 	out      ccn.Interest // What goes upstream, but for the route.
 	deadline time.Time
@@ -30,6 +32,14 @@ type question struct {
 	repairs repairs
 }
 
+// follow puts the question under the current rules.
+func (q *question) follow() {
+	if current := q.Routes.Load(); current != q.rules {
+		q.rules, q.subject = current, current.Subject(q.in.Name)
+		q.out.Field = current.Strategy.Ask(q.subject.Place, q.in.Field)
+	}
+}
+
 func (q *question) resolve() (Result, error) {
 	for round := range maxRounds {
 		// The store may read a disk, so it is not consulted under the table's lock.
@@ -38,9 +48,9 @@ func (q *question) resolve() (Result, error) {
 		if round >= maxRounds/2 {
 			epoch = nil
 		}
-		d := q.rules.OnInterest(q.in, q)
+		d := q.rules.OnInterest(q.in, &q.subject, q)
 		if d.Action == Answer {
-			q.hit.RepProb = d.RepProb
+			q.hit.RepProb, q.hit.Field = d.Mark.RepProb, d.Mark.Field
 			return q.trimmed(Result{Answer: q.hit, Hit: true}), nil
 		}
 		result, err := q.forward(d, epoch)
@@ -70,7 +80,7 @@ func Usable(o *contentstore.Object, first, until int64) bool {
 	return o.Head.Version.Resumable() || o.Holds(first, until)
 }
 
-func (q *question) Hit() (value, lowest float32, ok bool) {
+func (q *question) Hit() (none replication.Source, ok bool) {
 	in := q.in
 	q.stale, q.out.Held, q.out.Until = nil, in.Held, in.Until
 	var o *contentstore.Object
@@ -80,30 +90,33 @@ func (q *question) Hit() (value, lowest float32, ok bool) {
 			q.out.Vary = vary
 		}
 		if o != nil && !Usable(o, in.Chunk, in.Until) {
-			return 0, 0, false
+			return none, false
 		}
 	} else {
 		o = q.Store.FindVersion(in.Name, in.Version)
 	}
 	switch {
 	case o == nil:
-		return 0, 0, false
+		return none, false
 	case in.Accepts(o.Head, time.Now()):
 		if q.hit = open(o, in.Chunk); q.hit.Chunk != nil {
-			value, lowest = o.Worth(in.Chunk)
-			return value, lowest, true
+			return sourceOf(o, in.Chunk), true
 		}
 		if o.Head.Version.Resumable() {
 			q.out.Until = o.NextHeld(in.Chunk+1, in.Until) // The origin need not send what is here.
 		}
 	case o.Holds(in.Chunk, in.Chunk+1):
 		if q.hit = q.staleWhileRevalidating(o); q.hit.Chunk != nil {
-			value, lowest = o.Worth(in.Chunk)
-			return value, lowest, true
+			return sourceOf(o, in.Chunk), true
 		}
 		q.stale, q.out.Held = o, o.ClearHead()
 	}
-	return 0, 0, false
+	return none, false
+}
+
+func sourceOf(o *contentstore.Object, number int64) (s replication.Source) {
+	s.Value, s.Lowest, s.Highest = o.Worth(number)
+	return s
 }
 
 // open returns an answer from the store. It has no Chunk if that is missing.
@@ -209,7 +222,8 @@ func (q *question) take(f *fill) (Result, error) {
 		if result.Answer = open(o, q.in.Chunk); result.Chunk == nil {
 			return Result{}, errAgain
 		}
-		result.RepProb, result.Trail = q.rules.Strategy.CalcProb(o.Worth(q.in.Chunk)), f.data.Trail
+		mark := q.rules.Strategy.Answer(q.in.Field, sourceOf(o, q.in.Chunk))
+		result.RepProb, result.Field, result.Trail = mark.RepProb, mark.Field, f.data.Trail
 		result.Stale, result.Confirmed = f.data.Stale, !f.data.Stale
 	case f.data.Unchanged: // The copy is the asker's.
 	case f.bytes == nil:

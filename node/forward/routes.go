@@ -12,8 +12,9 @@ import (
 const (
 	// repairTime is how long an Interest whose route has failed waits for news of
 	// another, or for a link to be dialled again.
-	repairTime  = time.Second
-	mostRepairs = 8
+	repairTime = time.Second
+	// MostRepairs limits how often a node starts the last leg of one Interest again.
+	MostRepairs = 8
 )
 
 // Routes holds a node's current Rules.
@@ -44,19 +45,19 @@ type repairs struct {
 // reroute decides on an Interest that has come back from a route, or has found none.
 func (q *question) reroute(tried fib.Route, reason ccn.Reason) Decision {
 	used := q.rules
-	q.rules = q.Routes.Load()
+	q.follow()
 	d := refuse(reason)
 	if tried.Leg != ccn.LegNone {
-		d = q.rules.OnReturn(q.in, tried, reason)
+		d = q.rules.OnReturn(q.in, &q.subject, tried, reason)
 	}
-	if q.repairs.count++; d.Action == Forward || !q.rules.Repairs(q.in, d.Reason) || q.repairs.count > mostRepairs {
+	if q.repairs.count++; d.Action == Forward || !q.rules.Repairs(q.in, d.Reason) || q.repairs.count > MostRepairs {
 		return d
 	}
 	if q.repairs.until.IsZero() {
 		q.repairs.until = time.Now().Add(min(repairTime, time.Until(q.deadline)))
 	}
-	for ; ; q.rules = q.Routes.Load() {
-		next, until := q.rules.ToPoP(q.in), q.repairs.until
+	for ; ; q.follow() {
+		next, until := q.rules.ToPoP(q.in, &q.subject), q.repairs.until
 		if next.Action == Forward && (q.rules != used || !slices.Equal(next.Route.Hops, tried.Hops)) {
 			return next
 		}

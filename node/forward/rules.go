@@ -1,39 +1,49 @@
 package forward
 
 import (
-	"slices"
-
 	"github.com/vipeer-cdn/vipeer/fib"
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/replication"
 )
 
 // Rules are the two forwarding rules of one node. They do no I/O and keep no
-// state, so the daemon and a simulator can both run them.
+// state, so the daemon and the simulator both run them.
 type Rules struct {
 	FIB      *fib.Table
-	Strategy replication.RepProb
+	Strategy replication.Strategy
+	// Transit is what a byte from the origin costs, in the unit of link costs.
+	Transit float64
 }
 
-// Gain returns what one request for an object adds to its value at this node,
-// and whether the node is its home.
-func (r *Rules) Gain(name ccn.Name) (gain float32, atHome bool) {
-	home, cost := r.FIB.Home(name)
-	atHome = home == r.FIB.Self()
-	return r.Strategy.Gain(atHome, cost), atHome
+// A Subject is what an object is to this node.
+type Subject struct {
+	Target fib.Target
+	replication.Place
+	Pinned bool
+	// Paces says that its requests are those by which the store tells time.
+	Paces bool
 }
 
-// Pinned reports whether an object is placed on this node.
-func (r *Rules) Pinned(name ccn.Name) bool {
-	entry, _ := r.FIB.Match(name)
-	return slices.Contains(entry.Holders, r.FIB.Self())
+// Subject looks a name up.
+func (r *Rules) Subject(name ccn.Name) Subject { return r.SubjectOf(r.FIB.Target(name)) }
+
+// SubjectOf is Subject for a name whose Target is known.
+func (r *Rules) SubjectOf(target fib.Target) Subject {
+	s := Subject{Target: target, Pinned: r.FIB.Holds(target), Paces: true}
+	if s.Capacity = float32(r.FIB.Self().Capacity); !r.Strategy.Homes {
+		s.Target.Home, s.Saving = fib.None, 1
+	} else if _, cost := r.FIB.Home(target); cost == 0 {
+		s.Home, s.Saving = true, float32(r.Transit)
+	} else {
+		s.Saving, s.Paces = float32(cost), false
+	}
+	return s
 }
 
 // Asked is what a node knows about the chunk that an Interest asks for.
 type Asked interface {
-	// Hit reports whether the store answers the Interest, and counts the request
-	// if so. It gives the chunk's value and the lowest in the store.
-	Hit() (value, lowest float32, ok bool)
+	// Hit reports whether the store answers the Interest, and counts the request if so.
+	Hit() (replication.Source, bool)
 	// CountMiss counts the request for a chunk that the store lacks.
 	CountMiss()
 	// WouldKeep reports whether the store would keep the chunk if it came now.
@@ -47,31 +57,31 @@ type Action uint8
 
 // The actions.
 const (
-	Answer  Action = iota // Send the stored chunk, with RepProb.
+	Answer  Action = iota // Send the stored chunk, with Mark.
 	Forward               // Wait for the Interest pending on Route, or else send this one.
 	Refuse                // Send an Interest Return, with Reason.
 )
 
 // A Decision is an Action and its argument.
 type Decision struct {
-	Action  Action
-	RepProb float32
-	Route   fib.Route
-	Reason  ccn.Reason
+	Route  fib.Route
+	Mark   replication.Mark
+	Action Action
+	Reason ccn.Reason
 }
 
 func refuse(reason ccn.Reason) Decision { return Decision{Action: Refuse, Reason: reason} }
 
 // OnInterest is Algorithm 6 of the ViPeeR paper.
-func (r *Rules) OnInterest(in *ccn.Interest, chunk Asked) Decision {
-	if value, lowest, ok := chunk.Hit(); ok {
-		return Decision{Action: Answer, RepProb: r.Strategy.CalcProb(value, lowest)}
+func (r *Rules) OnInterest(in *ccn.Interest, s *Subject, chunk Asked) Decision {
+	if source, ok := chunk.Hit(); ok {
+		return Decision{Action: Answer, Mark: r.Strategy.Answer(in.Field, source)}
 	}
 	// Past the home, a copy would only double the one that the home makes.
-	if in.Leg < ccn.LegPoP {
+	if in.Leg < ccn.LegPoP || !r.Strategy.Homes {
 		chunk.CountMiss()
 	}
-	d := r.Route(in)
+	d := r.Route(in, s)
 	calledHome := in.Leg == ccn.LegHome && len(in.Route) == 0
 	if d.Action == Forward && calledHome && in.Detour && !chunk.Pending(d.Route) && !chunk.WouldKeep() {
 		return refuse(ccn.Declined)
@@ -80,24 +90,20 @@ func (r *Rules) OnInterest(in *ccn.Interest, chunk Asked) Decision {
 }
 
 // Route continues an Interest's leg, or starts the next where that one ends.
-func (r *Rules) Route(in *ccn.Interest) Decision {
+func (r *Rules) Route(in *ccn.Interest, s *Subject) Decision {
 	switch {
 	case len(in.Route) > 0 || in.Leg >= ccn.LegPoP:
 		return follow(in, fib.Route{Leg: in.Leg, Hops: in.Route, Detour: in.Detour}, true)
-	case in.IsPass():
-		return r.ToPoP(in)
+	case in.IsPass() || in.Brief:
+		return r.ToPoP(in, s)
 	}
-	after := in.Leg
-	if in.Brief {
-		after = ccn.LegHome
-	}
-	route, ok := r.FIB.Next(in.Name, after)
+	route, ok := r.FIB.Next(s.Target, in.Leg)
 	return follow(in, route, ok)
 }
 
 // ToPoP starts the last leg.
-func (r *Rules) ToPoP(in *ccn.Interest) Decision {
-	route, ok := r.FIB.Next(in.Name, ccn.LegHome)
+func (r *Rules) ToPoP(in *ccn.Interest, s *Subject) Decision {
+	route, ok := r.FIB.Next(s.Target, ccn.LegHome)
 	if in.IsPass() {
 		route.Leg = ccn.LegPass
 	}
@@ -122,7 +128,7 @@ func follow(in *ccn.Interest, route fib.Route, exists bool) Decision {
 
 // OnReturn decides on an Interest that has come back from a route. The node that
 // started a leg which leads nowhere goes on to the next leg.
-func (r *Rules) OnReturn(in *ccn.Interest, tried fib.Route, reason ccn.Reason) Decision {
+func (r *Rules) OnReturn(in *ccn.Interest, s *Subject, tried fib.Route, reason ccn.Reason) Decision {
 	switch reason {
 	case ccn.VersionGone, ccn.Unshareable, ccn.OriginFailed, ccn.Expired, ccn.Looped:
 		return refuse(reason) // Every leg ends at the same origin.
@@ -130,7 +136,7 @@ func (r *Rules) OnReturn(in *ccn.Interest, tried fib.Route, reason ccn.Reason) D
 	if tried.Leg == in.Leg || tried.Leg >= ccn.LegPoP {
 		return refuse(reason)
 	}
-	route, ok := r.FIB.Next(in.Name, tried.Leg)
+	route, ok := r.FIB.Next(s.Target, tried.Leg)
 	return follow(in, route, ok)
 }
 
@@ -144,15 +150,15 @@ type Offered interface {
 	Cache() bool
 }
 
-// OnData is Algorithm 7 of the ViPeeR paper. Whatever it decides, the Data then
-// goes to all who wait for it, with the RepProb that is returned. random gives a
-// number in [0, 1).
-func (r *Rules) OnData(name ccn.Name, repProb float32, chunk Offered, random func() float32) (cached bool, onward float32) {
+// OnData is Algorithm 7 of the ViPeeR paper, for Data that answers an Interest sent
+// on with a field. Whatever it decides, the Data then goes to all who wait for it,
+// with the mark that is returned. random gives a number in [0, 1).
+func (r *Rules) OnData(s *Subject, asked ccn.Field, m replication.Mark, chunk Offered, random func() float32) (cached bool, onward replication.Mark) {
 	if chunk.Stored() {
-		return false, repProb
+		return false, m
 	}
-	if _, atHome := r.Gain(name); atHome || r.Pinned(name) || chunk.HasRoom() || random() < repProb {
+	if chance := r.Strategy.Chance(s.Place, asked, m, chunk.HasRoom()); s.Pinned || chance >= 1 || chance > 0 && random() < chance {
 		cached = chunk.Cache()
 	}
-	return cached, r.Strategy.UpdateProba(repProb, cached)
+	return cached, r.Strategy.Onward(m, cached)
 }

@@ -27,14 +27,14 @@ func (w *Watch) View(self string, t fib.Topology, states map[string]ccn.LinkStat
 			view.Cut[l] = true
 		}
 	}
-	paths, lost := view.Paths(self, t), map[string]time.Time{}
+	routes, lost := fib.New(self, t, nil, fib.View{Cut: view.Cut}), map[string]time.Time{}
 	for _, n := range t.Nodes {
 		if states[n.Name].Avoid || slices.Contains(drained, n.Name) {
 			view.Avoided[n.Name] = true
 		}
 		since, seen := w.lost[n.Name]
-		switch _, reached := paths[n.Name]; {
-		case reached && !view.Avoided[n.Name]:
+		switch {
+		case routes.Reaches(n.Name) && !view.Avoided[n.Name]:
 			lost[n.Name] = time.Time{}
 		case !seen:
 			view.Gone[n.Name] = true

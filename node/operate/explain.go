@@ -72,15 +72,18 @@ func (a *Agent) knowledge(request explainRequest) *knowledge {
 	if t := a.Tracker(); t != nil {
 		k.Choice = new(t.Explain(request.Viewer, name))
 	}
-	k.Home, _ = rules.FIB.Home(name)
+	subject := rules.Subject(name)
+	if rules.Strategy.Homes {
+		k.Home, _ = rules.FIB.Home(subject.Target)
+	}
 	for after := range k.Next {
-		if route, ok := rules.FIB.Next(name, ccn.Leg(after)); ok {
+		if route, ok := rules.FIB.Next(subject.Target, ccn.Leg(after)); ok {
 			k.Next[after] = &step{route.Leg, route.Hops}
 		}
 	}
 	for _, o := range a.Forwarder.Store.Variants(name) {
 		k.Holders = append(k.Holders, Holder{
-			Node: a.Self, Chunks: o.Chunks(), Length: o.Head.Length, Status: o.Head.Status, Pinned: rules.Pinned(name),
+			Node: a.Self, Chunks: o.Chunks(), Length: o.Head.Length, Status: o.Head.Status, Pinned: subject.Pinned,
 			TTL: int64((o.Head.Lifetime - o.Head.Age(time.Now())).Round(time.Second).Seconds()), Varies: strings.Join(o.Head.Vary, ", "),
 		})
 	}

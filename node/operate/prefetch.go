@@ -111,7 +111,13 @@ func (a *Agent) toPrefetch(ctx context.Context, request PrefetchRequest) ([]ccn.
 // fill has a node, or else the object's home, store all of it.
 func (a *Agent) fill(ctx context.Context, node string, name ccn.Name, each func(*fetchAnswer)) error {
 	if node == "" {
-		node, _ = a.Forwarder.Routes.Load().FIB.Home(name)
+		// Where the strategy has no homes, all routes meet at the PoP.
+		rules := a.Forwarder.Routes.Load()
+		target := rules.FIB.Target(name)
+		if !rules.Strategy.Homes {
+			target.Home = target.PoP
+		}
+		node, _ = rules.FIB.Home(target)
 	}
 	for q := (fetchQuestion{Name: []byte(name)}); ; {
 		r, err := a.ask(ctx, node, question{Fetch: &q}, 2*ccn.DefaultLifetime)

@@ -128,7 +128,7 @@ func (a *Agent) Conditions() map[string]tracker.Condition {
 	routes, fresh, conditions := a.Forwarder.Routes.Load().FIB, a.fresh(), map[string]tracker.Condition{}
 	for _, edge := range a.Fleet().With(fleet.Edge) {
 		r, heard := fresh[edge.Name]
-		c := tracker.Condition{Drained: routes.Avoids(edge.Name), Shed: r.Shed}
+		c := tracker.Condition{Drained: routes.Avoids(edge.Name) || slices.Contains(a.DrainedNodes(), edge.Name), Shed: r.Shed}
 		if c.Down = !routes.Reaches(edge.Name) && (!heard || r.Problem != ""); c != (tracker.Condition{}) {
 			conditions[edge.Name] = c
 		}

@@ -1,0 +1,92 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/vipeer-cdn/vipeer/fib"
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/netem/workload"
+)
+
+// Check says what is wrong with all but the Trace, if anything.
+func (c Config) Check() error {
+	if !(0 <= c.Warmup && c.Warmup < 1) {
+		return fmt.Errorf("a warm-up of %v leaves nothing to count; give a share from 0 up to 1, such as 0.5", c.Warmup)
+	}
+	for _, f := range c.Failures {
+		if err := f.Check(c.Fleet); err != nil {
+			return err
+		}
+	}
+	_, err := c.scaled()
+	return err
+}
+
+// Run returns the same Result for the same Config.
+func Run(ctx context.Context, config Config) (*Result, error) {
+	if err := config.Check(); err != nil {
+		return nil, err
+	} else if len(config.Trace.Requests) == 0 {
+		return nil, errors.New("the trace has no requests")
+	}
+	n, err := newNetwork(config)
+	if err != nil {
+		return nil, err
+	}
+	const batch = 1 << 14
+	requests := config.Trace.Requests
+	n.startTally(requests[len(requests)-1].Time)
+	warm := int(config.Warmup * float64(len(requests)))
+	for first := 0; first < len(requests); first += batch {
+		end := min(first+batch, len(requests))
+		for i := first; i < end; i++ {
+			n.runUntil(requests[i].Time)
+			if n.now = requests[i].Time; i == warm {
+				n.endWarmup()
+			}
+			n.ask(&requests[i])
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		} else if config.Progress != nil {
+			config.Progress(end - first)
+		}
+	}
+	last := n.now
+	n.runUntil(math.Inf(1))
+	return n.result(last), nil
+}
+
+// A request is a viewer's, for one piece or more.
+type request struct {
+	began, whole float64
+	pieces, left int32
+	hops         int32
+	counted      bool
+	failed       bool
+}
+
+func (n *network) ask(wanted *workload.Request) {
+	edge, first, pieces := n.edges[wanted.Edge], wanted.Object, int32(n.piecesOf(wanted.Bytes))
+	if n.first != nil {
+		first = n.first[first]
+	}
+	if edge.down > 0 {
+		edge = edge.standIn
+	}
+	if n.countRequest(wanted.Bytes, edge == nil); edge == nil {
+		return
+	}
+	r := n.requests.take()
+	*r = request{began: n.now, pieces: pieces, left: pieces, counted: n.counting}
+	for i := range pieces {
+		v := n.visits.take()
+		v.network, v.at, v.piece, v.asker, v.request, v.rules = n, edge, &n.pieces[first+i], nil, r, nil
+		v.route, v.field, v.hopLimit, v.repairs = fib.Route{}, ccn.Field{}, ccn.DefaultHopLimit, 0
+		v.bytes = int32(min(wanted.Bytes-int64(i)*n.pieceSize, n.pieceSize))
+		n.onInterest(v)
+	}
+}
