@@ -1,0 +1,70 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/vipeer-cdn/vipeer/netem/experiment"
+)
+
+// settings lists what a struct has, by the keys of the experiment file.
+func settings(value any) string {
+	var mapping yaml.Node
+	if err := mapping.Encode(value); err != nil {
+		return err.Error()
+	}
+	var parts []string
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		text := pair[1].Value + strings.Join(collect(pair[1].Content, func(n *yaml.Node) string { return n.Value }), " ")
+		if key := pair[0].Value; text != "" && key != "name" && key != "warmup" {
+			parts = append(parts, key+" "+text)
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (s study) describe() string {
+	if described := settings(s.workload); described != "" {
+		return described
+	}
+	return "a few players at each edge"
+}
+
+func (s study) counted() string {
+	if warmup := float64(*s.workload.Warmup); warmup > 0 {
+		return fmt.Sprintf("The first %.4g%% of the requests are warm-up, and are not counted.", 100*warmup)
+	}
+	return "There is no warm-up: every request is counted, from empty caches on."
+}
+
+func aboutSizes(p experiment.Parameters) string {
+	if p.Sizes[0].Each > 0 {
+		return "A size is the capacity of each node."
+	}
+	return "A size is a multiple of each node's capacity in the fleet."
+}
+
+func aboutSeeds(p experiment.Parameters) string {
+	if len(p.Seeds) == 1 {
+		return fmt.Sprintf("One seed (%d), so there are no confidence intervals.", p.Seeds[0])
+	}
+	return fmt.Sprintf("Means of %d seeds ± their 95%% confidence intervals (Student's t). Ratios are taken seed by seed.", len(p.Seeds))
+}
+
+// notes are what the lab says of its runs, each once.
+func notes(r *experiment.Results) (all []string) {
+	for _, run := range r.Runs {
+		if run.Lab == nil {
+			continue
+		}
+		for _, note := range run.Lab.Notes {
+			if !slices.Contains(all, note) {
+				all = append(all, note)
+			}
+		}
+	}
+	return all
+}
