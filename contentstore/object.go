@@ -27,6 +27,7 @@ type Object struct {
 	objectID
 	last    atomic.Pointer[[]byte] // A copy of the last chunk, if that is small.
 	cleared atomic.Uint64          // The last purge that it has been found clear of.
+	vouched atomic.Uint32          // The epoch in which its origin was last looked at.
 }
 
 func (o *Object) lastChunk() int64 { return ccn.Chunks(o.Head.Length) - 1 }

@@ -37,7 +37,9 @@ func (o *Object) ClearHead() *ccn.Head {
 // unpurged removes or marks stale those of the versions that a purge applies to.
 func (v *volume) unpurged(all []version) []version {
 	for i := range all {
-		all[i].Object = v.vet(all[i].Object, all[i].inherited)
+		if all[i].Object = v.vet(all[i].Object, all[i].inherited); all[i].Object != nil {
+			all[i].Object = v.vouch(all[i].Object)
+		}
 	}
 	return slices.DeleteFunc(all, func(s version) bool { return s.Object == nil })
 }
@@ -70,6 +72,28 @@ func (v *volume) vet(o *Object, inherited bool) *Object {
 	v.rewriteHead(marked)
 	v.counts.purged.Add(1)
 	return marked
+}
+
+// Reconsider says that Config.Vouched may have changed its mind.
+func (s *Store) Reconsider() { s.epoch.Add(1) }
+
+func (v *volume) vouch(o *Object) *Object {
+	epoch := v.store.epoch.Load()
+	if o.vouched.Load() == epoch {
+		return o
+	}
+	if h := *o.Head; h.Lifetime+h.StaleWhileRevalidate+h.StaleIfError > 0 && !v.store.config.Vouched(o.Name, o.Head) {
+		h.Lifetime, h.StaleWhileRevalidate, h.StaleIfError = 0, 0, 0
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		if v.heads.at(o.id).tag != o.tag {
+			return nil
+		}
+		o = o.withHead(&h)
+		v.rewriteHead(o)
+	}
+	o.vouched.Store(epoch)
+	return o
 }
 
 // arriving returns a head from outside as it may be stored, or nil.

@@ -64,7 +64,10 @@ type Config struct {
 
 	Standing func(ccn.Name) Standing
 	Purges   *purge.Table
-	Log      *slog.Logger
+	// Vouched reports whether a head is from one of its service's present origins. One
+	// that is not must be confirmed before it is used. See Reconsider.
+	Vouched func(ccn.Name, *ccn.Head) bool
+	Log     *slog.Logger
 }
 
 // A Store is safe for concurrent use.
@@ -74,6 +77,7 @@ type Store struct {
 	writable atomic.Pointer[rendezvous.Set]
 	copies   *copies
 	ticks    atomic.Uint32
+	epoch    atomic.Uint32 // Of the answers of Vouched.
 
 	loading sync.WaitGroup
 	stop    chan struct{}
@@ -86,6 +90,7 @@ type Store struct {
 func Open(config Config) (_ *Store, err error) {
 	s := &Store{config: config, stop: make(chan struct{})}
 	s.ticks.Store(1)
+	s.epoch.Store(1)
 	s.writable.Store(new(rendezvous.Set))
 	var total int64
 	for _, c := range config.Volumes {

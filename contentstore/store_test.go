@@ -54,6 +54,7 @@ func config(d device.Device, capacity int64) Config {
 	purges := purge.NewTable()
 	purges.SetCaughtUp()
 	return Config{
+		Vouched: func(ccn.Name, *ccn.Head) bool { return true },
 		Purges:  purges,
 		Volumes: []Volume{{"a", d, capacity}}, Copies: MiB, Backlog: 64 * MiB, PinRoom: capacity / 2,
 		Standing: func(name ccn.Name) Standing { return Standing{1, true, strings.HasPrefix(string(name), "/pinned/")} },

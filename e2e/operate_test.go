@@ -36,7 +36,7 @@ func TestASingleNodeIsOperatedByItsStateFolder(t *testing.T) {
 	says("back in service", "drain", "--undo")
 	says("vipeer  done", "reload")
 	_ = os.WriteFile(filepath.Join(dir, "token"), []byte("guess"), 0o600)
-	says("needs the admin token", "purge", "--token-file", "token", path)
+	says("not the admin token", "purge", "--token-file", "token", path)
 	_ = p.stop()
 	says("no node answers", "status")
 }

@@ -98,7 +98,7 @@ func (n *Node) leaveAddress() {
 }
 
 func (n *Node) measure(alone bool) operate.Reading {
-	r := operate.Reading{Problem: n.Ready()}
+	r := operate.Reading{Problem: n.Ready(), Remarks: n.reloaded.Load().remarks()}
 	var usage syscall.Rusage
 	if alone && syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil {
 		r.CPU = time.Duration(usage.Utime.Nano()+usage.Stime.Nano()) / time.Duration(runtime.GOMAXPROCS(0))
@@ -135,7 +135,7 @@ func (n *Node) registerControlMetrics() {
 	}
 	flag("vipeer_purges_caught_up", "Whether the node has learnt what purges it missed while it was down.", n.purges.CaughtUp)
 	flag("vipeer_drained", "Whether an operator has taken the node out of service.", func() bool { return slices.Contains(n.agent.DrainedNodes(), n.Name) })
-	flag("vipeer_reload_failed", "Whether the last reload was refused.", n.reloadFailed.Load)
+	flag("vipeer_reload_failed", "Whether the last reload was refused.", func() bool { return n.reloaded.Load() != nil && n.reloaded.Load().err != nil })
 	if n.Is(fleet.Edge) {
 		gauge("vipeer_load", "The largest of the edge's shares of bandwidth, connections and CPU.", func() float64 { return n.agent.Report().Used })
 		gauge("vipeer_shed", "The share of its viewers that the edge wants sent elsewhere.", func() float64 { return n.agent.Report().Shed })

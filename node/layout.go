@@ -34,6 +34,12 @@ func NewLayout(f *fleet.Fleet) (*Layout, error) {
 	return &Layout{f, t, strategy, entries(f), cmp.Or(f.TransitCost, replication.DefaultTransitCost) * t.MeanCost()}, nil
 }
 
+func (l *Layout) vouches(name ccn.Name, head *ccn.Head) bool {
+	service, _ := name.Service()
+	i := slices.IndexFunc(l.Services, func(s fleet.Service) bool { return s.Name == service })
+	return i < 0 || slices.ContainsFunc(l.Services[i].Origins, func(o fleet.Origin) bool { return l.Services[i].Source(o) == head.Source })
+}
+
 // Rules returns those of a node that has a view.
 func (l *Layout) Rules(self string, view fib.View) forward.Rules {
 	return forward.Rules{FIB: fib.New(self, l.Topology, l.entries, view), Strategy: l.Strategy, Transit: l.transit}

@@ -36,15 +36,15 @@ type Node struct {
 	*fleet.Node
 	Metrics *prometheus.Registry
 
-	process      *process
-	layout       atomic.Pointer[Layout]
-	keys         *identity.Credentials
-	log          *slog.Logger
-	sockets      *sockets
-	stopping     atomic.Bool
-	reloadFailed atomic.Bool
-	purges       *purge.Table
-	agent        *operate.Agent
+	process  *process
+	layout   atomic.Pointer[Layout]
+	keys     *identity.Credentials
+	log      *slog.Logger
+	sockets  *sockets
+	stopping atomic.Bool
+	reloaded atomic.Pointer[reloaded]
+	purges   *purge.Table
+	agent    *operate.Agent
 
 	routing     sync.Mutex
 	watch       gossip.Watch

@@ -249,3 +249,18 @@ func TestAPrefetchGetsIntoAFullNodeAndSaysWhatFailed(t *testing.T) {
 		}
 	}
 }
+
+func TestAPrefetchCarriesTheTokenAsAPlayerWould(t *testing.T) {
+	n := Start(t, WithService(Single, "carry_query: [tok]"))
+	n.Origin.Handle("", func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("tok") != "secret" {
+			w.WriteHeader(403)
+			return
+		}
+		sample.Handler("").ServeHTTP(w, r)
+	})
+	result, err := n.Operator("edge").Prefetch(t.Context(), operate.PrefetchRequest{URL: sample.HLS + "?tok=secret"}, func(*operate.PrefetchResult) {})
+	if err != nil || result.Stored < 3*7 || result.Failed > 0 {
+		t.Errorf("%+v, %v", result, err)
+	}
+}

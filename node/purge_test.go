@@ -227,6 +227,9 @@ func TestAPurgeThatCannotBeKeptIsRefused(t *testing.T) {
 	refused(c, paths("film/a"), "neither a path nor a URL")
 	refused(c, paths("/a/*.m4s"), "can only come last")
 	refused(c, paths("/a/../b"), `".."`)
+	for path, want := range map[string]string{"/a/": "is a folder", "/a,/b": "more than one", "/a # why": "more than one", "/a\u200b": "invisible"} {
+		refused(c, paths(path), want)
+	}
 	refused(c, paths(make([]string, operate.MostPurged+1)...), "from 1 to")
 	refused(n.Operator("pop"), paths("/ok", ""), "neither")
 	stranger := n.Operator("pop")

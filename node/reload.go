@@ -18,9 +18,23 @@ type process struct {
 	reloading sync.Mutex // Also held while they start and stop.
 	last      struct {
 		began time.Time
-		notes []string
-		err   error
+		reloaded
 	}
+}
+
+// reloaded is how the last reload went.
+type reloaded struct {
+	notes []string
+	err   error
+}
+
+func (r *reloaded) remarks() []string {
+	if r == nil {
+		return nil
+	} else if r.err != nil {
+		return []string{"it refused the last reload"}
+	}
+	return r.notes
 }
 
 // Reload reads the fleet file again, and the keys, certificates and other files
@@ -36,7 +50,7 @@ func (g Group) Reload() (notes []string, err error) {
 	notes, err = p.reload()
 	p.last.notes, p.last.err = notes, err
 	for _, n := range p.nodes {
-		n.reloadFailed.Store(err != nil)
+		n.reloaded.Store(&reloaded{notes, err})
 	}
 	if err != nil {
 		p.Log.Error("the reload is refused, and nothing has changed", "error", err)
@@ -106,7 +120,7 @@ func (n *Node) prepare(l *Layout) (changes []func(), err error) {
 		changes = append(changes, use)
 	}
 	if n.Fetches() { // Routes for a new service come before requests for it.
-		changes = append(changes, func() { n.faces.SetNeighbours(l.neighbours(n.Name)) }, n.refresh)
+		changes = append(changes, func() { n.faces.SetNeighbours(l.neighbours(n.Name)) }, n.refresh, n.store.Reconsider)
 	}
 	if players := n.players.Load(); players != nil {
 		config, certificates, err := n.playerSide(l, players.Edge().Config)

@@ -25,7 +25,7 @@ func reload(t *testing.T, n *Network, state string) operate.Outcome {
 		if o.Node == "edge" {
 			edge = o
 		}
-		if o.State != state && o.Node != "new" {
+		if o.State != state {
 			t.Errorf("%+v, want %s", o, state)
 		}
 	}
@@ -107,4 +107,26 @@ func TestAReloadTakesInNewKeysAndANewToken(t *testing.T) {
 	}
 	purged(t, n.Operator("core"), paths("/a"))
 	n.Viewer("edge").Fetch(Object("a", 10))
+}
+
+func TestWhatAFormerOriginGaveIsConfirmedByTheNewOneBeforeItIsServed(t *testing.T) {
+	n := Start(t, Operated)
+	first, moved := n.Origin.URL, NewOrigin(t)
+	serveText(n, "/changed", "old")
+	moved.Handle("/changed", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "new") })
+	v, same, text := n.Viewer("edge"), Object("same", 2*MiB), n.Text
+	v.Fetch(same)
+	v.Get("/changed").Want(200, []byte("old"))
+
+	n.Write(strings.Replace(text, first, moved.URL+", "+first, 1))
+	reload(t, n, operate.Done)
+	v.Fetch(same).WantStatus("hit")
+	n.Write(strings.Replace(text, first, moved.URL, 1))
+	reload(t, n, operate.Done)
+	v.Get("/changed").Want(200, []byte("new"))
+	v.Fetch(same).WantStatus("fwd-status=304")
+	v.Fetch(same).WantStatus("hit")
+	if moved.Sent() != 3 {
+		t.Errorf("the new origin sent %d bytes", moved.Sent())
+	}
 }

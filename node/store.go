@@ -25,6 +25,7 @@ func (n *Node) openStore(budget budget) (*contentstore.Store, error) {
 	store, err := contentstore.Open(contentstore.Config{
 		Volumes: volumes, LRU: rules.LRU, PinRoom: rules.PinRoom,
 		Copies: budget.copies, Index: budget.index, Sketch: budget.sketch, Backlog: budget.buffers / 2, Purges: n.purges, Log: n.log,
+		Vouched: func(name ccn.Name, head *ccn.Head) bool { return n.layout.Load().vouches(name, head) },
 		Standing: func(name ccn.Name) contentstore.Standing {
 			s := n.routes.Load().Subject(name)
 			return contentstore.Standing{Gain: s.Saving, Home: s.Paces, Pinned: s.Pinned}

@@ -149,6 +149,7 @@ func (s *service) exchange(p *PoP, r request) (httpcache.Exchange, *response, er
 	resp, err := s.send(p.ctx, r)
 	if err == nil {
 		x.Status, x.Response, x.Length, x.Received = resp.StatusCode, resp.header, resp.ContentLength, time.Now()
+		x.Source = resp.source
 		_, _ = rand.Read(x.Random[:])
 	}
 	return x, resp, err

@@ -45,6 +45,7 @@ func (r request) repeatable() bool { return httpcache.IsSafe(r.method) }
 type response struct {
 	*http.Response
 	header ccn.Header
+	source uint64
 }
 
 func (r *response) failed() bool {
@@ -129,7 +130,7 @@ func (s *service) tryEach(ctx context.Context, r request) (resp *response, err e
 		}
 		status := "error"
 		if resp, err = s.ask(ctx, r, target(o.URL, r.Name), patience); err == nil {
-			status = strconv.Itoa(resp.StatusCode)
+			status, resp.source = strconv.Itoa(resp.StatusCode), o.source
 		}
 		s.requests.WithLabelValues(status).Inc()
 		wentWell := err == nil && !resp.failed()
@@ -172,7 +173,7 @@ func (s *service) ask(ctx context.Context, r request, u *url.URL, patience time.
 	}
 	resp.Body = &originBody{ReadCloser: resp.Body, bytes: s.bytes, cancel: cancel}
 	s.keepInFleet(resp.Header, u)
-	return &response{resp, ccn.HeaderOf(resp.Header)}, nil
+	return &response{Response: resp, header: ccn.HeaderOf(resp.Header)}, nil
 }
 
 func (s *service) headerOf(r request) http.Header {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -38,6 +39,7 @@ type service struct {
 
 type origin struct {
 	*url.URL
+	source uint64
 	// retryAt is when, in Unix nanoseconds, a failing origin gets its next chance
 	// to come first. It is 0 for a healthy one.
 	retryAt  atomic.Int64
@@ -89,7 +91,21 @@ func (p *PoP) Prepare(f *fleet.Fleet) (use func(), err error) {
 		for _, old := range *p.services.Swap(&services) {
 			old.transport.CloseIdleConnections()
 		}
+		p.outdateStrangers(services)
 	}, nil
+}
+
+// outdateStrangers keeps what a former origin gave from answering first Interests.
+func (p *PoP) outdateStrangers(services map[string]*service) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for name, fetches := range p.fetches {
+		service, _ := name.Service()
+		for _, f := range fetches {
+			f.outdated = f.outdated || f.head != nil && services[service] != nil &&
+				!slices.ContainsFunc(services[service].origins, func(o *origin) bool { return o.source == f.head.Source })
+		}
+	}
 }
 
 func (p *PoP) newService(c fleet.Service, transport *http.Transport) *service {
@@ -99,7 +115,7 @@ func (p *PoP) newService(c fleet.Service, transport *http.Transport) *service {
 	}
 	for _, text := range c.Origins {
 		u, _ := url.Parse(string(text)) // The fleet file has been checked.
-		o := &origin{URL: u, healthy: p.shared.healthy.WithLabelValues(c.Name, string(text))}
+		o := &origin{URL: u, source: c.Source(text), healthy: p.shared.healthy.WithLabelValues(c.Name, string(text))}
 		o.log, o.quiet.Interval = p.config.Log.With("service", c.Name, "origin", string(text)), penalty
 		o.healthy.Set(1)
 		s.origins = append(s.origins, o)

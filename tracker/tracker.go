@@ -22,6 +22,7 @@ import (
 
 // A Tracker is safe for concurrent use.
 type Tracker struct {
+	geofeed  string
 	fleet    *fleet.Fleet
 	self     *fleet.Node
 	topology fib.Topology
@@ -69,6 +70,7 @@ func New(f *fleet.Fleet, self *fleet.Node, topology fib.Topology) (*Tracker, err
 		t.sites[site], t.byName[n.Name] = append(t.sites[site], i), i
 		t.edges = append(t.edges, edge{n, [2]string{n.PlayerURL(false), n.PlayerURL(true)}, xxh3.HashString(n.Name), site, float64(n.Capacity())})
 	}
+	t.geofeed = geofeed.Sum
 	t.addAudiences(geofeed)
 	t.health.Store(t.healthOf(nil))
 	return t, nil
@@ -115,3 +117,6 @@ func (t *Tracker) healthOf(conditions map[string]Condition) *health {
 
 // Retired reports whether the tracker is the only edge, and should be left.
 func (t *Tracker) Retired() bool { return t.onlyEdge() && !t.health.Load().edges[0].usable() }
+
+// GeofeedSum tells the texts of geofeeds apart. It is empty without one.
+func (t *Tracker) GeofeedSum() string { return t.geofeed }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -74,13 +75,13 @@ type initResult struct {
 	Token     string     `json:"token_file"`
 	Nodes     []nodeKeys `json:"nodes"`
 	Cluster   []string   `json:"nats_settings,omitempty"`
-	Geofeed   string     `json:"geofeed,omitempty"`
 }
 
 type nodeKeys struct {
-	Name   string `json:"name"`
-	Folder string `json:"folder"`
-	New    bool   `json:"new"`
+	Name   string   `json:"name"`
+	Folder string   `json:"folder"`
+	New    bool     `json:"new"`
+	Needs  []string `json:"also_needs,omitempty"`
 }
 
 func initCommand() *cobra.Command {
@@ -122,9 +123,9 @@ func initFleet(file string) (*initResult, error) {
 	if err == nil && len(f.Control) > 0 && f.ControlHost() == nil {
 		result.Cluster, err = control.WriteCluster(f.StateDir(), f.Control)
 	}
-	result.Authority, result.Token, result.Geofeed = filepath.Join(f.StateDir(), identity.AuthorityDir), identity.TokenPath(f.StateDir()), f.Geofeed
+	result.Authority, result.Token = filepath.Join(f.StateDir(), identity.AuthorityDir), identity.TokenPath(f.StateDir())
 	for _, name := range f.Names() {
-		result.Nodes = append(result.Nodes, nodeKeys{name, filepath.Join(f.StateDir(), name), slices.Contains(issued, name)})
+		result.Nodes = append(result.Nodes, nodeKeys{name, filepath.Join(f.StateDir(), name), slices.Contains(issued, name), f.FilesOf(f.Node(name))})
 	}
 	return result, err
 }
@@ -133,15 +134,12 @@ func (r *initResult) print(w *tabwriter.Writer) error {
 	if r.Written {
 		_, _ = fmt.Fprintf(w, "Wrote %s. Put your origin's URL in it.\n\n", r.File)
 	}
-	_, _ = fmt.Fprintln(w, "Each node needs the fleet file and its own folder:")
+	_, _ = fmt.Fprintln(w, "Each node needs the fleet file and these:")
 	for _, n := range r.Nodes {
-		_, _ = fmt.Fprintf(w, "  %s\t%s\t%s\n", n.Name, n.Folder, map[bool]string{true: "new keys", false: "keys kept"}[n.New])
-	}
-	if r.Geofeed != "" {
-		_, _ = fmt.Fprintf(w, "Each tracker also needs %s.\n", r.Geofeed)
+		_, _ = fmt.Fprintf(w, "  %s\t%s\t%s\n", n.Name, strings.Join(append([]string{n.Folder}, n.Needs...), ", "), map[bool]string{true: "new keys", false: "keys kept"}[n.New])
 	}
 	if len(r.Cluster) > 0 {
-		_, _ = fmt.Fprintf(w, "\nEach NATS server needs the folder %s, and is started there, in the order of control:\n", filepath.Dir(r.Cluster[0]))
+		_, _ = fmt.Fprintf(w, "\nEach NATS server, 2.10 or later, needs the folder %s, and is started there, in the order of control:\n", filepath.Dir(r.Cluster[0]))
 	}
 	for _, file := range r.Cluster {
 		_, _ = fmt.Fprintf(w, "  nats-server -c %s\n", filepath.Base(file))

@@ -25,6 +25,7 @@ const tokenVariable = "VIPEER_TOKEN"
 type operateFlags struct {
 	fleet, state, via, tokenFile string
 	changes                      bool
+	sum                          string // Of the fleet file, once it is read.
 	asJSON                       *bool
 }
 
@@ -78,7 +79,7 @@ func (f *operateFlags) find(prefer string) (state string, names, addresses []str
 	if err != nil {
 		return "", nil, nil, err
 	}
-	state = network.StateDir()
+	state, f.sum = network.StateDir(), network.Sum()
 	if names, err = pickNodes(network, f.via); f.via == "" && len(network.Control) == 0 && network.Node(prefer) != nil {
 		names = []string{prefer}
 	}
@@ -106,6 +107,13 @@ func (f *operateFlags) token(state string) (string, error) {
 		return "", fmt.Errorf("this command needs the admin token: %w; run it where `vipeer init` ran, or give --token-file or $%s", err, tokenVariable)
 	}
 	return strings.TrimSpace(string(token)), nil
+}
+
+// noteOtherFile warns if the node that is called runs on another text than the operator's.
+func (f *operateFlags) noteOtherFile(c *cobra.Command, client *operate.Client) {
+	if r, err := client.Node(c.Context()); err == nil && f.sum != "" && r.File != f.sum {
+		c.PrintErrf("note: node %s does not run on this text of %s; each node reads its own copy, when it starts or reloads\n", r.Node, f.fleet)
+	}
 }
 
 // show prints a result as JSON, or else by text, in columns.

@@ -28,10 +28,10 @@ func purgeCommand() *cobra.Command {
 	}
 	flags := addOperateFlags(c, true)
 	stale := c.Flags().Bool("stale", false, "keep the bytes, and ask the origin whether they are still current")
-	from := c.Flags().String("from", "", "a `FILE` with a path on each line; - is stdin")
+	from := c.Flags().StringArray("from", nil, "a `FILE` with a path on each line; - is stdin; may be repeated")
 	c.RunE = func(c *cobra.Command, paths []string) error {
-		if *from != "" {
-			listed, err := readPaths(*from, c.InOrStdin())
+		for _, file := range *from {
+			listed, err := readPaths(file, c.InOrStdin())
 			if err != nil {
 				return err
 			}
@@ -75,8 +75,8 @@ func readPaths(file string, in io.Reader) (paths []string, _ error) {
 		number++
 		switch path := strings.Trim(strings.TrimSpace(lines.Text()), `"`); {
 		case path == "" || path[0] == '#':
-		case path[0] != '/' && !strings.Contains(path, "://") || strings.ContainsAny(path, "\t\r\""):
-			return nil, fmt.Errorf("%s:%d: %.80q is not one path or URL; write one on each line, as in /vod/film/1.m4s, and start other lines with #", file, number, path)
+		case operate.CheckPath(path) != nil:
+			return nil, fmt.Errorf("%s:%d: %w; a file has one on each line, and other lines start with #", file, number, operate.CheckPath(path))
 		case len(paths) == operate.MostPurged:
 			return nil, fmt.Errorf("%s has more than %d paths, which is the limit; split it, or purge a prefix", file, operate.MostPurged)
 		default:

@@ -23,6 +23,7 @@ func statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		defer flags.noteOtherFile(c, client)
 		status, err := client.Status(c.Context())
 		if err != nil {
 			return err
@@ -40,6 +41,9 @@ func printStatus(p printer, status *operate.Status) {
 			figures = fmt.Sprintf("%.0f%%\t%.0f/s\t%s\t%s of %s", 100*r.Used, r.Requests, bitRate(r.Egress), humanize.IBytes(uint64(r.Stored)), humanize.IBytes(uint64(r.Capacity)))
 		}
 		p.line("%s\t%s\t%s\t%s\t%s", n.Name, strings.ReplaceAll(strings.Trim(fmt.Sprint(n.Roles), "[]"), " ", ","), n.State, figures, strings.Join(n.Notes, "; "))
+	}
+	if status.Orders != "" {
+		p.line("\nNo purge or drain can be recorded now: %s", status.Orders)
 	}
 	if status.Control != "" {
 		p.line("\nThis is what %s knows from its links, as %s", status.Via, status.Control)
@@ -63,6 +67,7 @@ func reloadCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		defer flags.noteOtherFile(c, client)
 		result, err := client.Reload(c.Context())
 		if err == nil {
 			err = flags.show(c, result, func(p printer) { p.outcomes(result.Nodes, "no answer; it reads the file when it starts") })

@@ -40,6 +40,7 @@ func AppendHead(dst []byte, h *Head, now time.Time) []byte {
 	e.text(13, string(h.CORS))
 	e.text(14, h.Site)
 	e.flag(15, h.BySite)
+	e.number(16, h.Source)
 	return e
 }
 
@@ -79,6 +80,8 @@ func ParseHead(b []byte, now time.Time) (*Head, error) {
 			h.Site = d.text(MaxSiteSize)
 		case 15:
 			h.BySite = d.value != 0
+		case 16:
+			h.Source = d.value
 		}
 	}
 	if h.Status < 200 {

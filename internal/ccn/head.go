@@ -31,7 +31,8 @@ type Head struct {
 	Vary    []string // The request fields that select this variant,
 	Variant Header   // and those of them that the fetch carried.
 
-	Purge uint64 // It is clear of the purges up to this one: at first, those known when its fetch began.
+	Source uint64 // A hash of the origin that gave or last confirmed it.
+	Purge  uint64 // It is clear of the purges up to this one: at first, those known when its fetch began.
 }
 
 // Age returns the time since the origin made or last confirmed the response.

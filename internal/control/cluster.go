@@ -1,9 +1,7 @@
 package control
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/url"
 	"os"
@@ -14,7 +12,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/identity"
 )
 
-const clusterSettings = `# For the NATS server at %[1]s. Run "nats-server -c %[2]s.conf" in this folder.
+const clusterSettings = `# For the NATS server, 2.10 or later, at %[1]s. Run "nats-server -c %[2]s.conf" in this folder.
 server_name: %[2]s
 listen: "%[1]s"
 tls { %[3]s }
@@ -33,7 +31,7 @@ const routeSettings = `cluster {
 const routeOffset = 2000
 
 // WriteCluster makes the keys for an outside cluster, and a settings file for each
-// of its servers that has none. It returns the files.
+// of its servers that has none with the right addresses. It returns the files.
 func WriteCluster(state string, servers []string) (files []string, err error) {
 	var addresses, hosts, routes, routeURLs []string
 	for _, server := range servers {
@@ -43,8 +41,7 @@ func WriteCluster(state string, servers []string) (files []string, err error) {
 		addresses, hosts, routes = append(addresses, u.Host), append(hosts, u.Hostname()), append(routes, route)
 		routeURLs = append(routeURLs, strconv.Quote("tls://"+route))
 	}
-	renewed, err := identity.IssueCluster(state, hosts)
-	if err != nil {
+	if err := identity.IssueCluster(state, hosts); err != nil {
 		return nil, err
 	}
 	const keys = `cert_file: "node.crt", key_file: "node.key", ca_file: "authority.crt", verify: true`
@@ -55,8 +52,10 @@ func WriteCluster(state string, servers []string) (files []string, err error) {
 			text += fmt.Sprintf(routeSettings, routes[i], strings.Join(routeURLs, ", "), keys)
 		}
 		files = append(files, filepath.Join(state, identity.Cluster, name+".conf"))
-		if _, err := os.Stat(files[i]); renewed || errors.Is(err, fs.ErrNotExist) {
-			if err := os.WriteFile(files[i], []byte(text), 0o600); err != nil {
+		// The first line says what a file was made for, so that the operator's changes to the rest can stay.
+		made := "# Made for " + strings.Join(servers, ", ") + "\n"
+		if held, _ := os.ReadFile(files[i]); !strings.HasPrefix(string(held), made) {
+			if err := os.WriteFile(files[i], []byte(made+text), 0o600); err != nil {
 				return nil, err
 			}
 		}

@@ -129,6 +129,22 @@ func (f *Fleet) Resolve(path string) string {
 	return filepath.Join(filepath.Dir(f.file), path)
 }
 
+// FilesOf returns the files that a node reads besides this one and its keys.
+func (f *Fleet) FilesOf(n *Node) (files []string) {
+	for _, c := range n.Certificates {
+		files = append(files, c.Cert, c.Key)
+	}
+	if n.Is(Tracker) && f.Geofeed != "" {
+		files = append(files, f.Geofeed)
+	}
+	for _, s := range f.Services {
+		if n.Is(PoP) && s.OriginCA != "" && !slices.Contains(files, s.OriginCA) {
+			files = append(files, s.OriginCA)
+		}
+	}
+	return files
+}
+
 // StoreFolder is the name of a store's folder, in that of its node.
 const StoreFolder = "store"
 

@@ -25,6 +25,7 @@ const (
 
 // A Geofeed says where the viewers of each prefix are (RFC 8805).
 type Geofeed struct {
+	Sum    string       // It tells texts apart.
 	Rows   []GeofeedRow // In the order of their prefixes, each of which comes once.
 	Places []Place
 }
@@ -67,7 +68,11 @@ func (f *Fleet) LoadGeofeed() (*Geofeed, error) {
 	if err != nil {
 		return nil, Faults{{f.file, f.lines["geofeed"], fmt.Sprintf("the geofeed cannot be read: %v; give its path from the folder of this file", err)}}
 	}
-	return parseGeofeed(file.Name(), text)
+	g, err := parseGeofeed(file.Name(), text)
+	if err == nil {
+		g.Sum = sumOf(text)
+	}
+	return g, err
 }
 
 // Notes names the regions of a fleet's edges that no row has.

@@ -3,7 +3,6 @@ package fleet
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"encoding"
 	"errors"
 	"fmt"
@@ -47,7 +46,7 @@ func ReadText(path string) ([]byte, error) {
 // Parse checks the text of a fleet file. Its error is Faults. Relative paths in
 // the text start at the folder of file.
 func Parse(file string, text []byte) (*Fleet, error) {
-	f := &Fleet{file: file, sum: fmt.Sprintf("%.6x", sha256.Sum256(text))}
+	f := &Fleet{file: file, sum: sumOf(text)}
 	c := decode(f, text, f)
 	if len(c.faults) == 0 {
 		c.check()

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -56,3 +57,5 @@ func (n *Node) succeed(old *Node) (fixed []string) {
 	note("access_log", n.AccessLog == old.AccessLog)
 	return fixed
 }
+
+func sumOf(text []byte) string { return fmt.Sprintf("%.6x", sha256.Sum256(text)) }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zeebo/xxh3"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
@@ -136,6 +137,9 @@ func (c *checker) checkTokens(path, kind string, tokens []string) {
 		}
 	}
 }
+
+// Source returns what a head remembers of the origin that gave or last confirmed it.
+func (s *Service) Source(o Origin) uint64 { return xxh3.HashString(string(o)+s.OriginHost) | 1 }
 
 // Lifetimes returns the service's rules for them.
 func (s *Service) Lifetimes() httpcache.Lifetimes {

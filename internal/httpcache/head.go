@@ -21,6 +21,7 @@ type Exchange struct {
 	Purge, Salt uint64
 	Request     ccn.Header // The viewer's fields that were sent.
 
+	Source   uint64
 	Status   int        // 200 where the origin sent a part as 206.
 	Response ccn.Header // As received.
 	Length   int64      // Of the whole body, or ccn.UnknownLength.
@@ -108,7 +109,7 @@ func (x Exchange) describe(status int, header ccn.Header) (*ccn.Head, bool) {
 		}
 	}
 	h := &ccn.Head{
-		Status: status, Born: born(header, date, x.Sent, x.Received), Live: x.Live, Purge: x.Purge,
+		Status: status, Born: born(header, date, x.Sent, x.Received), Live: x.Live, Purge: x.Purge, Source: x.Source,
 		Header: header.Filter(func(name string) bool { return !IsCORS(name) }).Without("Age", "Accept-Ranges"),
 		CORS:   header.Filter(IsCORS), Site: x.Request.Get("Origin"), BySite: bySite,
 		Vary: vary, Variant: variant.Header(),

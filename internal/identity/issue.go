@@ -70,12 +70,12 @@ func Issue(state string, nodes []string) (issued []string, err error) {
 
 // IssueCluster makes the keys that the servers of an outside NATS cluster share,
 // unless there are some that are good for all their hosts.
-func IssueCluster(state string, hosts []string) (issued bool, err error) {
+func IssueCluster(state string, hosts []string) error {
 	if c, err := Load(state, Cluster); err == nil &&
 		!slices.ContainsFunc(hosts, func(host string) bool { return c.keys().own.Leaf.VerifyHostname(host) != nil }) {
-		return false, nil
+		return nil
 	}
-	return true, makeNode(state, Cluster, hosts)
+	return makeNode(state, Cluster, hosts)
 }
 
 func exists(path string) bool {

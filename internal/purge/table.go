@@ -8,7 +8,9 @@ package purge
 import (
 	"cmp"
 	"context"
+	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,11 +30,26 @@ const (
 )
 
 // Name returns the pattern for one name. Without a query, it has any query.
-func Name(name ccn.Name) ccn.Pattern { return ccn.Pattern{Hash: xxh3.HashString(string(name))} }
+func Name(name ccn.Name) ccn.Pattern { return ccn.Pattern{Hash: xxh3.HashString(plain(name))} }
 
 // Prefix returns the pattern for all names that start with some bytes.
-func Prefix(start ccn.Name) ccn.Pattern {
-	return ccn.Pattern{Hash: ^xxh3.HashString(string(start)), Prefix: uint16(len(start))}
+func Prefix(start ccn.Name) ccn.Pattern { return prefixOf(plain(start)) }
+
+func prefixOf(start string) ccn.Pattern {
+	return ccn.Pattern{Hash: ^xxh3.HashString(start), Prefix: uint16(len(start))}
+}
+
+// plain returns what the spellings of a URL have in common, without escapes and
+// doubled slashes. They are different objects, but an origin may take them for one.
+func plain(name ccn.Name) string {
+	text := string(name)
+	if unescaped, err := url.PathUnescape(text); err == nil {
+		text = unescaped
+	}
+	for strings.Contains(text, "//") {
+		text = strings.ReplaceAll(text, "//", "/")
+	}
+	return text
 }
 
 // NextNumber returns the number that follows last. Numbers follow the clock, so
@@ -221,11 +238,13 @@ func (t *Table) match(name ccn.Name) (m Match) {
 	}
 	take(Name(name))
 	take(Name(ccn.Name(name.Path())))
-	for _, length := range t.prefixes {
-		if int(length) > len(name) {
-			break
+	for _, spelling := range slices.Compact([]string{plain(name), plain(ccn.Name(name.Path()))}) { // A query can be no valid escaping.
+		for _, length := range t.prefixes {
+			if int(length) > len(spelling) {
+				break
+			}
+			take(prefixOf(spelling[:length]))
 		}
-		take(Prefix(name[:length]))
 	}
 	return m
 }

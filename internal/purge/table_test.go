@@ -16,7 +16,7 @@ import (
 )
 
 func TestVerdictsAreThoseOfComparingEveryRule(t *testing.T) {
-	names := rapid.StringMatching(`/v/[ab/]{0,3}(\?[ab])?`)
+	names := rapid.StringMatching(`/v/([ab]/?){0,3}(\?[ab])?`)
 	rapid.Check(t, func(t *rapid.T) {
 		type rule struct {
 			text          string
@@ -41,6 +41,18 @@ func TestVerdictsAreThoseOfComparingEveryRule(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAPurgeTakesEverySpellingOfItsURL(t *testing.T) {
+	table := NewTable()
+	table.Add(ccn.Purge{Number: 1, Patterns: []ccn.Pattern{Name("/v/%C3%A8(1)"), Prefix("/v/a/%62")}})
+	for name, want := range map[ccn.Name]Verdict{
+		"/v/%c3%a8%281%29": Gone, "/v//è(1)?100%": Gone, "/v/a//b.ts": Gone, "/v/%61%2Fb?100%": Gone, "/v/a/b%": Gone, "/v/È(1)": Clear, "/v/a/c": Clear,
+	} {
+		if got := table.Judge(name, 0, 0); got != want {
+			t.Errorf("%s: %v, want %v", name, got, want)
+		}
+	}
 }
 
 func many(number uint64, n int) ccn.Purge {

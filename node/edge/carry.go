@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 )
 
@@ -89,4 +90,14 @@ func (x *Exchange) carry() string {
 		return ""
 	}
 	return carryPath + base64.RawURLEncoding.EncodeToString([]byte(strings.Join(carried, "&")))
+}
+
+// From returns the name of what a player gets by a path that it has from a manifest.
+func (n Names) From(manifest ccn.Name, target string) (ccn.Name, error) {
+	x := &Exchange{Request: Request{Target: target}}
+	if err := n.routes.resolve(x); err != nil {
+		return "", err
+	}
+	x.name = manifest
+	return n.Of("", x.carry()+target)
 }

@@ -1,6 +1,8 @@
 package forward
 
 import (
+	"errors"
+	"fmt"
 	"net/http"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
@@ -16,8 +18,10 @@ func (f *Forwarder) Walk(in ccn.Interest, visit func(number int64, size int, r R
 			return err
 		}
 		size, more := 0, false
-		if r.Unshared {
-			err = &ccn.Return{Reason: ccn.Unshareable, Detail: "the origin's answer (" + http.StatusText(r.Head.Status) + ") is not for a shared cache"}
+		if r.Unshared && r.Head.Status != http.StatusOK {
+			err = fmt.Errorf("the origin answered %d", r.Head.Status)
+		} else if r.Unshared {
+			err = errors.New("the origin says that it is not for a shared cache")
 		} else if size, _, err = r.Chunk.Await(ccn.ChunkSize); err == nil && (size > 0 || in.Chunk == 0) {
 			more = visit(in.Chunk, size, r)
 		}

@@ -295,6 +295,14 @@ func (a *Agent) ReloadAll(ctx context.Context) ([]Outcome, error) {
 	if err := a.ControlErr(); err != nil {
 		return nil, errors.Join(err, errors.New("a node also reloads at SIGHUP"))
 	}
+	before := a.Fleet()
 	answers, err := a.askAll(ctx, question{Reload: true}, 15*time.Second)
+	for _, name := range a.Fleet().Names() { // Those who join were not waited for.
+		if _, answered := answers[name]; !answered && before.Node(name) == nil {
+			if r, _ := a.ask(ctx, name, question{Reload: true}, answerTime); r.Node != "" {
+				answers[name] = r
+			}
+		}
+	}
 	return a.outcomes(answers), err
 }

@@ -76,12 +76,15 @@ type ReloadResult struct {
 
 func guarded(admits func(string) bool, next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		fault := "this call needs the admin token, as Authorization: Bearer TOKEN"
 		if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") && admits(token) {
 			next(w, r)
 			return
+		} else if token != "" {
+			fault = "that is not the admin token whose hash this node has; after `vipeer init` makes a new one, nodes need their admin.sha256 and a reload"
 		}
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		write(w, http.StatusUnauthorized, line[any]{Error: "this call needs the admin token that `vipeer init` made for this node's keys, as Authorization: Bearer TOKEN"})
+		write(w, http.StatusUnauthorized, line[any]{Error: fault})
 	}
 }
 
@@ -103,6 +106,8 @@ func decode(w http.ResponseWriter, r *http.Request, into any) error {
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(into); err != nil {
 		return badRequestf("the body must be a JSON object of up to %d MiB: %w", MostRequestBytes>>20, err)
+	} else if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return badRequestf("the body must be one JSON object, and nothing after it")
 	}
 	return nil
 }
@@ -134,7 +139,6 @@ func withProgress[Request, Result any](do func(context.Context, Request, func(*R
 			return
 		}
 		controller, sent := http.NewResponseController(w), time.Time{}
-		_, _ = io.Copy(io.Discard, io.LimitReader(r.Body, 1<<10)) // Only after its end is a caller's leaving noticed.
 		_ = controller.SetReadDeadline(time.Time{})
 		send := func(l line[Result]) {
 			w.Header().Set("Content-Type", "application/x-ndjson")

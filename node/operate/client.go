@@ -123,6 +123,11 @@ func resultWithProgress[T any](ctx context.Context, c *Client, name string, requ
 	return r, err
 }
 
+// Node is Agent.Report.
+func (c *Client) Node(ctx context.Context) (*Report, error) {
+	return result[Report](ctx, c, "node", nil)
+}
+
 // Status is Agent.Status.
 func (c *Client) Status(ctx context.Context) (*Status, error) {
 	return result[Status](ctx, c, "status", nil)

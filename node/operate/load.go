@@ -21,6 +21,7 @@ const (
 type Reading struct {
 	Problem          error
 	LinksDown        []string
+	Remarks          []string // On the last reload.
 	Capacity, Stored int64
 
 	Requests, Bytes              int64 // For players.

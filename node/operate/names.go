@@ -41,22 +41,23 @@ func (n namer) split(text string) (hosts []string, target string, err error) {
 		return n.hosts, text, nil
 	} else if !absolute {
 		return nil, "", badRequestf("%.200q is neither a path nor a URL; write one as in /vod/film/1.m4s", text)
-	} else if path, atOrigin := n.fleet.PublicPath(text); atOrigin {
-		return []string{""}, path, nil
+	}
+	for _, scheme := range []string{"http://", "https://"} {
+		if path, atOrigin := n.fleet.PublicPath(scheme + rest); atOrigin {
+			return []string{""}, path, nil
+		}
 	}
 	host, path, _ := strings.Cut(rest, "/")
 	return []string{host}, "/" + path, nil
 }
 
-// all returns the names that a text has on any host, and in any spelling.
+// all returns the names that a text has on any host.
 func (n namer) all(text string) (names []ccn.Name, err error) {
 	hosts, target, err := n.split(text)
 	for _, host := range hosts {
-		for _, spelling := range slices.Compact([]string{escape(target), target}) {
-			name, fault := n.names.Of(host, spelling)
-			if err = cmp.Or(err, fault); fault == nil && !slices.Contains(names, name) {
-				names = append(names, name)
-			}
+		name, fault := n.names.Of(host, escape(target))
+		if err = cmp.Or(err, fault); fault == nil && !slices.Contains(names, name) {
+			names = append(names, name)
 		}
 	}
 	if len(names) == 0 && hosts != nil {
@@ -69,7 +70,7 @@ func (n namer) all(text string) (names []ccn.Name, err error) {
 
 // one returns the name that a player's request for a text would have.
 func (n namer) one(text string) (ccn.Name, error) {
-	names, err := n.all(escape(text))
+	names, err := n.all(text)
 	if len(names) > 1 {
 		return "", badRequestf("%.200q is in several services, by host; write the whole URL", text)
 	} else if err != nil {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/control"
@@ -79,8 +81,8 @@ func (a *Agent) patterns(paths []string) (patterns []ccn.Pattern, _ error) {
 		if isPrefix {
 			find, pattern = namer.prefixes, purge.Prefix
 		}
-		if strings.Contains(ccn.Name(text).Path(), "*") {
-			return nil, badRequestf(`%.200q: a "*" can only come last, as in /vod/film/*`, path)
+		if err := CheckPath(path); err != nil {
+			return nil, err
 		}
 		names, err := find(text)
 		if err != nil {
@@ -91,6 +93,29 @@ func (a *Agent) patterns(paths []string) (patterns []ccn.Pattern, _ error) {
 		}
 	}
 	return patterns, nil
+}
+
+// CheckPath refuses what would purge nothing, because it is probably not what was meant.
+func CheckPath(text string) error {
+	path, fault := ccn.Name(strings.TrimSuffix(text, "*")).Path(), ""
+	has := func(parts ...string) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(path, part) })
+	}
+	switch {
+	case !strings.HasPrefix(text, "/") && !strings.Contains(text, "://"):
+		fault = "is neither a path nor a URL; write one as in /vod/film/1.m4s"
+	case has("*"):
+		fault = `has a "*", which can only come last, as in /vod/film/*`
+	case strings.HasSuffix(text, "/") && path == text:
+		fault = `is a folder; add "*" for all that is in it, or "#" for its own URL`
+	case has(" /", " #", " http", ",/", ";/", ",http", `"`) || strings.ContainsAny(text[len(text)-1:], ",; "):
+		fault = "looks like more than one path; name each apart, or escape the sign, as in %2C"
+	case !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }):
+		fault = "holds an invisible character, or is not UTF-8"
+	default:
+		return nil
+	}
+	return badRequestf("%+.200q %s", text, fault)
 }
 
 // applyPurge returns once a purge is in force here, and will be after a restart.

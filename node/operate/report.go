@@ -17,8 +17,10 @@ type Report struct {
 	Problem string    `json:"problem,omitempty"` // Why it is not ready.
 	Control string    `json:"control_problem,omitempty"`
 	Carries bool      `json:"carries_video"`
-	// File is a hash of its fleet file. Purge and Drains are the last that it knows.
+	// File and Geofeed are hashes of its copies. Purge and Drains are the last that it knows.
 	File      string   `json:"file"`
+	Geofeed   string   `json:"geofeed,omitempty"`
+	Remarks   []string `json:"remarks,omitempty"`
 	Purge     uint64   `json:"purge"`
 	Drains    uint64   `json:"drains"`
 	CaughtUp  bool     `json:"caught_up"`
@@ -47,6 +49,9 @@ func (a *Agent) Report() Report {
 		Node: a.Self, Started: a.started, Carries: a.Forwarder != nil, File: a.Fleet().Sum(), LinksDown: m.LinksDown,
 		Purge: a.Purges.Known(), Drains: a.drains.Load().Number, CaughtUp: a.Purges.CaughtUp(),
 		Capacity: m.Capacity, Stored: m.Stored, Connections: m.Connections,
+	}
+	if r.Remarks = m.Remarks; a.Tracker() != nil {
+		r.Geofeed = a.Tracker().GeofeedSum()
 	}
 	if m.Problem != nil {
 		r.Problem = m.Problem.Error()
@@ -140,6 +145,7 @@ func (a *Agent) Conditions() map[string]tracker.Condition {
 type Status struct {
 	Via     string       `json:"via"`
 	Control string       `json:"control_problem,omitempty"`
+	Orders  string       `json:"orders_problem,omitempty"` // Why none can be recorded, though NATS answers.
 	Nodes   []NodeStatus `json:"nodes"`
 }
 
@@ -156,16 +162,26 @@ type NodeStatus struct {
 
 // Status asks every node for its report.
 func (a *Agent) Status(ctx context.Context) Status {
-	own := a.Report()
+	own, recording := a.Report(), make(chan error, 1)
+	go func() {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		_, err := a.bus.Last(ctx, drainLog)
+		recording <- err
+	}()
 	answers, _ := a.askAll(ctx, question{Report: true}, 2*time.Second) // The report says what is wrong.
 	answers[a.Self] = answer{Report: &own}
-	var lastPurge uint64
+	lastPurge, geofeeds := uint64(0), map[string]bool{}
 	for _, r := range answers {
 		if r.Report != nil {
-			lastPurge = max(lastPurge, r.Report.Purge)
+			lastPurge, geofeeds[r.Report.Geofeed] = max(lastPurge, r.Report.Purge), true
 		}
 	}
+	delete(geofeeds, "")
 	status := Status{Via: a.Self, Control: own.Control}
+	if err := <-recording; err != nil && own.Control == "" {
+		status.Orders = err.Error()
+	}
 	for _, n := range a.Fleet().Nodes {
 		s := NodeStatus{Name: n.Name, Roles: n.Roles, State: "up", Report: answers[n.Name].Report}
 		drained, r := slices.Contains(a.DrainedNodes(), n.Name), s.Report
@@ -194,6 +210,8 @@ func (a *Agent) Status(ctx context.Context) Status {
 			note(r.Shed > 0, "overloaded")
 			note(r.Purge < lastPurge || !r.CaughtUp, "behind on purges")
 			note(r.File != own.File, "its fleet file is not that of "+a.Self)
+			note(r.Geofeed != "" && len(geofeeds) > 1, "the trackers' geofeeds differ; this one is "+r.Geofeed)
+			s.Notes = append(s.Notes, r.Remarks...)
 		}
 		status.Nodes = append(status.Nodes, s)
 	}

@@ -33,15 +33,14 @@ func (a *Agent) readTitle(ctx context.Context, top ccn.Name) (t title, _ error) 
 	t.names = []ccn.Name{top}
 	add := func(s *fleet.Service, urls []string) (added []ccn.Name) {
 		for _, url := range urls {
+			path, _ := namer.fleet.PublicPath(url)
 			if rest, own := s.Below(url); own { // Two services can share an origin.
-				url = s.EdgePath() + rest
-			} else if _, ours := namer.fleet.PublicPath(url); !ours {
-				url = ""
+				path = s.EdgePath() + rest
 			}
-			if names, err := namer.all(escape(url)); err != nil {
+			if name, err := namer.names.From(top, escape(path)); err != nil {
 				t.elsewhere++
-			} else if !seen[names[0]] {
-				seen[names[0]], added = true, append(added, names[0])
+			} else if !seen[name] {
+				seen[name], added = true, append(added, name)
 			}
 		}
 		t.names = append(t.names, added...)
@@ -72,7 +71,7 @@ func (a *Agent) list(name ccn.Name, url string) (listing manifest.Listing, fault
 	err := a.Forwarder.Walk(interest(name), func(_ int64, size int, got forward.Result) bool {
 		switch head = got.Head; {
 		case head.Status != http.StatusOK:
-			fault = fmt.Errorf("the origin answered %d", head.Status)
+			fault = badRequestf("the origin answered %d", head.Status)
 		case !httpcache.IsManifest(name, head.Header):
 			fault = errNoManifest
 		case len(text)+size > httpcache.MaxManifestSize:
