@@ -3,6 +3,9 @@
 package lab
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
@@ -15,6 +18,18 @@ const (
 	DefaultDuration = 30 * time.Second
 	DefaultViewers  = 32
 )
+
+// The limits of a run.
+const (
+	longestRun  = 24 * time.Hour
+	mostViewers = 10_000
+	mostNodes   = 250 // Each has one byte of an address.
+	mostLinks   = 1000
+)
+
+// InsideCommand is the argument with which Run starts this same program inside the
+// lab. The program must then call Inside.
+const InsideCommand = "lab-inside"
 
 // A Config is one run. Neither its Fleet nor its Trace is changed, so runs can share them.
 type Config struct {
@@ -44,4 +59,45 @@ type Config struct {
 type Progress struct {
 	Stage          string
 	Elapsed, Total time.Duration // Of the workload, once it has begun.
+}
+
+// Check says what is wrong with all but the Trace, if anything.
+func (c Config) Check() error {
+	switch {
+	case c.Duration < 0 || c.Duration > longestRun:
+		return fmt.Errorf("a lab cannot last %v; give a duration of up to %v", c.Duration, longestRun)
+	case c.Viewers < 0 || c.Viewers > mostViewers:
+		return fmt.Errorf("a lab cannot have %d viewers at once; give 1 to %d", c.Viewers, mostViewers)
+	case len(c.Fleet.Nodes) > mostNodes || len(c.Fleet.Links) > mostLinks:
+		return fmt.Errorf("a lab can have %d nodes and %d links, not %d and %d; simulate this fleet instead",
+			mostNodes, mostLinks, len(c.Fleet.Nodes), len(c.Fleet.Links))
+	case len(c.Fleet.With(fleet.Edge)) == 0:
+		return errors.New("a lab needs viewers; give a node the role edge")
+	case c.Prompt && !c.Mininet:
+		return errors.New("the prompt is Mininet's; run the lab on Mininet to have it")
+	}
+	return sim.Config{Fleet: c.Fleet, Strategy: c.Strategy, Scale: c.Scale, Warmup: c.Warmup, Failures: c.Failures}.Check()
+}
+
+// A job is what the inside of a lab needs to know.
+type job struct {
+	Fleet           []byte // The lab's own fleet file.
+	Script          *script
+	Failures        []sim.Failure
+	Viewers         int
+	Seed            uint64
+	Mininet, Prompt bool
+}
+
+func (c Config) job() (_ *job, err error) {
+	if err := c.Check(); err != nil {
+		return nil, err
+	}
+	c.Duration, c.Viewers = cmp.Or(c.Duration, DefaultDuration), cmp.Or(c.Viewers, DefaultViewers)
+	j := &job{Failures: c.Failures, Viewers: c.Viewers, Seed: c.Seed, Mininet: c.Mininet, Prompt: c.Prompt}
+	if j.Script, err = c.script(); err != nil {
+		return nil, err
+	}
+	j.Fleet, err = fleet.Format(c.labFleet())
+	return j, err
 }
