@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -23,12 +25,18 @@ func simCommand() *cobra.Command {
   vipeer sim examples/reference.yaml --out report`,
 		Args: oneExperiment,
 	}
+	export := c.Flags().String("export", "", "write the workload's requests to this `FILE` as a trace, and run nothing")
 	flags := addExperimentFlags(c, false)
+	for _, output := range []string{"json", "csv", "out"} {
+		c.MarkFlagsMutuallyExclusive("export", output)
+	}
 	// No signal is caught: there is nothing to clean up, so Ctrl-C can end the process at once.
 	c.RunE = func(c *cobra.Command, args []string) error {
 		e, err := flags.load(c, args[0])
 		if err != nil {
 			return err
+		} else if *export != "" {
+			return exportTrace(c, e, *export)
 		}
 		began, requests, sometimes := time.Now(), int64(0), rate.Sometimes{Interval: 100 * time.Millisecond}
 		showProgress("Preparing the workload")
@@ -48,4 +56,20 @@ func simCommand() *cobra.Command {
 		return flags.show(c, results)
 	}
 	return c
+}
+
+func exportTrace(c *cobra.Command, e *experiment.Experiment, path string) error {
+	trace, err := e.Trace()
+	if err != nil {
+		return err
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(trace.Write(file), file.Close()); err != nil {
+		return err
+	}
+	c.PrintErrf("Wrote %s requests to %s.\n", humanize.Comma(int64(len(trace.Requests))), path)
+	return nil
 }

@@ -180,6 +180,10 @@ func scalar(text string, into reflect.Value) (err error) {
 		*into = text
 	case *int:
 		*into, err = wholeNumber(text)
+	case *bool:
+		if yaml.Unmarshal([]byte(text), into) != nil {
+			return fmt.Errorf("%q is neither true nor false; write one of them", text)
+		}
 	case *uint64:
 		*into, err = strconv.ParseUint(text, 10, 64)
 	case *float64:

@@ -57,6 +57,8 @@ func (e *Experiment) check(fault func(path string, err error)) *Experiment {
 			return err
 		} else if *w, err = w.complete(e.Warmup); err != nil {
 			return err
+		} else if w.Trace == stdin && len(full.Seeds) > 1 {
+			return errors.New("a trace is read once for each seed, which stdin does not allow; save it as a file")
 		} else if slices.ContainsFunc(full.Workloads[:i], func(other Workload) bool { return other.Name == w.Name }) {
 			return fmt.Errorf("two workloads are called %q; give each its own \"name: ...\"", w.Name)
 		}
@@ -89,7 +91,7 @@ func checkWarmup(share *fleet.Share) error {
 func (w Workload) checkTrace() error {
 	if !reflect.DeepEqual(w.Spec, workload.Spec{Size: w.Size, SizeRange: w.SizeRange, Catalogue: w.Catalogue}) {
 		return fmt.Errorf("%s is replayed as it is; of a generated workload's settings, it takes only size, size_range and catalogue", w.Trace)
-	} else if _, err := os.Stat(w.Trace); err != nil {
+	} else if _, err := os.Stat(w.Trace); err != nil && w.Trace != stdin {
 		return fmt.Errorf("the trace cannot be read: %w", err)
 	}
 	return nil

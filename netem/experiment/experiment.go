@@ -15,8 +15,9 @@ import (
 
 // An Experiment says what to run. What it leaves out has a default.
 type Experiment struct {
-	File       string // The one that it was read from.
-	FleetName  string // The fleet's file, or its generator.
+	File       string   // The one that it was read from.
+	FleetName  string   // The fleet's file, or its generator.
+	FleetNotes []string // What the generator guessed.
 	Fleet      *fleet.Fleet
 	Workloads  []Workload
 	Strategies Strategies
@@ -36,9 +37,9 @@ type Lab struct {
 // A Workload is generated from its Spec, or else read from a Trace. A trace has
 // a use only for the Spec's Size, SizeRange and Catalogue.
 type Workload struct {
-	Name          string `json:"name" yaml:"name"`
-	Trace         string `json:"trace,omitempty" yaml:"trace"`
-	Columns       string `json:"columns,omitempty" yaml:"columns"`
+	Name          string   `json:"name" yaml:"name"`
+	Trace         string   `json:"trace,omitempty" yaml:"trace"`
+	Columns       []string `json:"columns,omitempty" yaml:"columns,omitempty"`
 	workload.Spec `yaml:",inline"`
 	Warmup        *fleet.Share `json:"warmup" yaml:"warmup"` // In place of the experiment's.
 }
@@ -62,6 +63,9 @@ func (e *Experiment) Choose(name string) {
 	}), Workload{Spec: workload.Spec{Kind: name}})
 }
 
+// stdin stands for a trace that is piped in.
+const stdin = "-"
+
 // A trace is counted whole, so that its figures add up to those of the log that it came from.
 const generatedWarmup, traceWarmup fleet.Share = 0.5, 0
 
@@ -71,7 +75,7 @@ func (w Workload) complete(warmup *fleet.Share) (_ Workload, err error) {
 		w.Name, w.Warmup = cmp.Or(w.Name, filepath.Base(w.Trace)), cmp.Or(w.Warmup, warmup, new(traceWarmup))
 		return w, w.checkTrace()
 	}
-	if w.Columns != "" {
+	if len(w.Columns) > 0 {
 		return w, errColumns
 	}
 	w.Spec, err = w.Complete()
@@ -82,7 +86,8 @@ func (w Workload) complete(warmup *fleet.Share) (_ Workload, err error) {
 // requests makes or reads the trace of a seed, for the fleet at its own size.
 func (w Workload) requests(f *fleet.Fleet, seed uint64) (*workload.Trace, error) {
 	if w.Trace != "" {
-		return nil, fmt.Errorf("%s: this version reads no traces", w.Trace)
+		source := workload.Source{File: w.Trace, Columns: w.Columns, Size: w.Size, SizeRange: w.SizeRange, Catalogue: w.Catalogue}
+		return workload.Read(source, sim.NetworkOf(f), seed)
 	}
 	return workload.Generate(w.Spec, sim.NetworkOf(f), seed)
 }

@@ -55,8 +55,8 @@ func Load(path string) (*Experiment, error) {
 	return e, nil
 }
 
-func (f *file) experiment(document *fleet.Document) (e *Experiment, err error) {
-	e = &Experiment{
+func (f *file) experiment(document *fleet.Document) (*Experiment, error) {
+	e := &Experiment{
 		Workloads: f.Workloads, Strategies: f.Strategies, Sizes: f.Sizes, Seeds: f.Seeds,
 		Warmup: f.Warmup, Failures: f.Failures, Lab: f.Lab,
 	}
@@ -69,11 +69,11 @@ func (f *file) experiment(document *fleet.Document) (e *Experiment, err error) {
 		e.Workloads = []Workload{*f.Workload}
 	}
 	for i, w := range e.Workloads {
-		if w.Trace != "" {
+		if w.Trace != "" && w.Trace != stdin {
 			e.Workloads[i].Trace = document.Resolve(w.Trace)
 		}
 	}
-	if e.FleetName, e.Fleet, err = f.Fleet.load(document); err != nil {
+	if err := f.Fleet.load(e, document); err != nil {
 		return nil, err
 	}
 	e.check(func(path string, err error) {

@@ -2,13 +2,17 @@ package experiment
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/netem/topo"
 )
 
-// A network is the path of a fleet file.
+// A network is the path of a fleet file, or else what `vipeer topo` is given to make one.
 type network struct {
-	file string
+	Topo         string `yaml:"topo"`
+	topo.Options `yaml:",inline"`
+	file         string
 }
 
 func (n *network) UnmarshalText(text []byte) error {
@@ -16,16 +20,32 @@ func (n *network) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func (n *network) load(document *fleet.Document) (name string, f *fleet.Fleet, err error) {
-	if n.file == "" {
-		document.Fault("fleet", "the experiment has no fleet; add \"fleet: fleet.yaml\"")
-		return "", nil, document.Err()
+// load gives an experiment its fleet.
+func (n *network) load(e *Experiment, document *fleet.Document) (err error) {
+	if n.Topo != "" {
+		made, err := n.make(document)
+		if err != nil {
+			document.Fault("fleet", "%v", err)
+			return document.Err()
+		}
+		e.FleetName, e.Fleet, e.FleetNotes = "topo "+n.Topo, made.Fleet, made.Notes
+		return nil
+	} else if n.file == "" {
+		document.Fault("fleet", "the experiment has no fleet; add \"fleet: fleet.yaml\", or \"fleet: {topo: tree}\" to generate one")
+		return document.Err()
 	}
-	name = document.Resolve(n.file)
-	f, err = fleet.Load(name)
+	e.FleetName = document.Resolve(n.file)
+	e.Fleet, err = fleet.Load(e.FleetName)
 	if _, inFleet := errors.AsType[fleet.Faults](err); err != nil && !inFleet {
 		document.Fault("fleet", "the fleet cannot be read: %v; give its path from the folder of this file", err)
-		err = document.Err()
+		return document.Err()
 	}
-	return name, f, err
+	return err
+}
+
+func (n *network) make(document *fleet.Document) (*topo.Result, error) {
+	if generate := map[string]func(topo.Options) (*topo.Result, error){"tree": topo.Tree, "france": topo.France}[strings.ToLower(n.Topo)]; generate != nil {
+		return generate(n.Options)
+	}
+	return topo.Read(document.Resolve(n.Topo), n.Options)
 }

@@ -33,6 +33,7 @@ type Parameters struct {
 // A Fleet is the part of a fleet file that matters here, before any size is applied.
 type Fleet struct {
 	Name        string         `json:"name"`
+	Notes       []string       `json:"notes,omitempty"`
 	TransitCost float64        `json:"transit_cost"`
 	OriginDelay fleet.Duration `json:"origin_delay"`
 	OriginRate  fleet.Rate     `json:"origin_rate,omitempty"`
@@ -52,7 +53,10 @@ func (e *Experiment) parameters(settings *Lab) Parameters {
 	p := Parameters{
 		Program: program(), File: e.File, Workloads: e.Workloads, Sizes: e.Sizes, Seeds: e.Seeds, Failures: e.Failures, Lab: settings,
 		Settings: map[string]fleet.Caching{},
-		Fleet:    Fleet{Name: e.FleetName, TransitCost: cmp.Or(e.Fleet.TransitCost, replication.DefaultTransitCost), OriginDelay: e.Fleet.OriginDelay, OriginRate: e.Fleet.OriginRate, Links: e.Fleet.Links},
+		Fleet: Fleet{
+			Name: e.FleetName, Notes: e.FleetNotes, TransitCost: cmp.Or(e.Fleet.TransitCost, replication.DefaultTransitCost),
+			OriginDelay: e.Fleet.OriginDelay, OriginRate: e.Fleet.OriginRate, Links: e.Fleet.Links,
+		},
 	}
 	for _, s := range e.Strategies {
 		full, _ := replication.New(s) // It has been checked.

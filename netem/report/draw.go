@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
@@ -25,6 +26,8 @@ func (s study) drawTrials() (trials []drawTrial) {
 	return trials
 }
 
+var drawAxes = map[experiment.Metric]string{experiment.OriginBytes: "Origin bytes", experiment.Hops: "Hops", experiment.WrittenBytes: "Writes"}
+
 func (s study) drawMetrics() []experiment.Metric {
 	return slices.DeleteFunc([]experiment.Metric{experiment.OriginBytes, experiment.Hops, experiment.WrittenBytes},
 		func(m experiment.Metric) bool { return !s.has(m) })
@@ -45,4 +48,25 @@ func (s study) drawTables() []table {
 		}
 		return t
 	})
+}
+
+func (s study) drawFigures() (figures []*figure) {
+	for i, trial := range s.drawTrials() {
+		for _, m := range s.drawMetrics() {
+			q := s.quantity(m)
+			ratios := collect([]string{trial.draw, trial.always, trial.never}, func(strategy string) series {
+				return s.series(strategy, func(p *experiment.Summary) experiment.Estimate { return p.Over(s.at(trial.draw, p.Size), m) })
+			})
+			f := s.bySize(quantity{axis: drawAxes[m] + " relative to the draw", dimension: plain}, ratios)
+			if low, high := extent(ratios...); len(s.Parameters.Sizes) > 1 { // Bars stay on zero.
+				span(&f.Y, min(low, 0.95), max(high, 1.05))
+			}
+			name := "draw-" + string(m)
+			if i > 0 {
+				name += fmt.Sprint("-", i+1)
+			}
+			figures = append(figures, f.called(name, q.axis+" when always and never copying, relative to "+trial.draw+" with its draw. Lower is better."))
+		}
+	}
+	return figures
 }

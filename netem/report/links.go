@@ -2,6 +2,10 @@ package report
 
 import (
 	"slices"
+	"strings"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
 
 	"github.com/vipeer-cdn/vipeer/netem/experiment"
 	"github.com/vipeer-cdn/vipeer/netem/lab"
@@ -53,4 +57,35 @@ func linkTables(r *experiment.Results) []table {
 		t.Columns = append(t.Columns, column{Heading: both.Heading, Numbers: both.Numbers[:len(links)]}, column{Heading: "measured", Numbers: both.Numbers[len(links):]})
 	}
 	return []table{t}
+}
+
+// linkFigures set what was measured against what was configured, where anything was.
+func linkFigures(r *experiment.Results) (figures []*figure) {
+	for _, q := range []linkQuality{linkRate, linkDelay, linkLoss} {
+		configured, measured := q.compare(r)
+		links := series{style: styleOf(0)}
+		var xs []float64
+		for i, e := range configured {
+			if e.Mean > 0 {
+				xs, links.estimates = append(xs, e.Mean), append(links.estimates, measured[i])
+			}
+		}
+		if len(xs) == 0 {
+			continue
+		}
+		_, high := extent(links, series{estimates: configured})
+		u, what := q.unitFor(high), strings.ToLower(q.axis)
+		f := newFigure(u.after("Configured "+what), u.after("Measured "+what))
+		f.grid(&f.Y)
+		points, margins := links.in(u, collect(xs, func(x float64) float64 { return x / u.size }))
+		same := &plotter.Line{XYs: plotter.XYs{{}, {X: high / u.size, Y: high / u.size}}, LineStyle: guide}
+		dots := &plotter.Scatter{XYs: points, GlyphStyle: links.style.marker}
+		f.Add(same, dots)
+		f.addMargins(links, points, margins)
+		f.legend = []entry{{"a link", []plot.Thumbnailer{dots}}, {"as configured", []plot.Thumbnailer{same}}}
+		span(&f.X, 0, high/u.size)
+		span(&f.Y, 0, high/u.size)
+		figures = append(figures, f.called("links-"+q.heading, q.axis+" of each link, measured before the nodes start."))
+	}
+	return figures
 }

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/vipeer-cdn/vipeer/netem/experiment"
+	"github.com/vipeer-cdn/vipeer/netem/sim"
 )
 
 // settings lists what a struct has, by the keys of the experiment file.
@@ -54,17 +56,30 @@ func aboutSeeds(p experiment.Parameters) string {
 	return fmt.Sprintf("Means of %d seeds ± their 95%% confidence intervals (Student's t). Ratios are taken seed by seed.", len(p.Seeds))
 }
 
-// notes are what the lab says of its runs, each once.
+// notes are what a reader must know to trust the figures, each once.
 func notes(r *experiment.Results) (all []string) {
+	all = slices.Clone(r.Parameters.Fleet.Notes)
 	for _, run := range r.Runs {
-		if run.Lab == nil {
-			continue
-		}
-		for _, note := range run.Lab.Notes {
+		for _, note := range notesOf(run, r.Parameters.Failures) {
 			if !slices.Contains(all, note) {
 				all = append(all, note)
 			}
 		}
 	}
 	return all
+}
+
+func notesOf(run *experiment.Run, failures []sim.Failure) (notes []string) {
+	if run.Lab != nil {
+		return run.Lab.Notes
+	}
+	from := warmupEnd(run.Sim)
+	for _, f := range failures {
+		if at := seconds(f.At); at > from+run.Sim.Seconds {
+			notes = append(notes, fmt.Sprintf("The failure at %v comes after the end of the workload %s.", time.Duration(f.At), run.Workload))
+		} else if f.For > 0 && at+seconds(f.For) < from {
+			notes = append(notes, fmt.Sprintf("The failure at %v is over before the warm-up of the workload %s is.", time.Duration(f.At), run.Workload))
+		}
+	}
+	return notes
 }

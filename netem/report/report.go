@@ -11,13 +11,30 @@ import (
 )
 
 // Page is the file to open in a folder that Write has filled.
-const Page = "results.json"
+const Page = "index.html"
 
 // Write puts the results into a folder, in every form.
 func Write(dir string, r *experiment.Results) error {
-	text, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
+	if err := os.MkdirAll(filepath.Join(dir, "plots"), 0o755); err != nil {
 		return err
 	}
-	return errors.Join(os.WriteFile(filepath.Join(dir, "results.json"), append(text, '\n'), 0o644), os.WriteFile(filepath.Join(dir, "runs.csv"), CSV(r), 0o644))
+	var faults []error
+	write := func(name string, content func() ([]byte, error)) {
+		text, err := content()
+		if err == nil {
+			err = os.WriteFile(filepath.Join(dir, name), text, 0o644)
+		}
+		faults = append(faults, err)
+	}
+	write("results.json", func() ([]byte, error) { return json.MarshalIndent(r, "", "  ") })
+	write("runs.csv", func() ([]byte, error) { return CSV(r), nil })
+	p := pageOf(r)
+	write(Page, p.html)
+	for _, s := range p.Sections {
+		for _, f := range s.Figures {
+			write(f.Path()+".pdf", f.pdf)
+			write(f.Path()+".svg", func() ([]byte, error) { return f.svg(true) })
+		}
+	}
+	return errors.Join(faults...)
 }

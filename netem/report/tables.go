@@ -118,5 +118,5 @@ func (s study) tables() (tables []table) {
 	add("Service", experiment.Requests, experiment.Failed, experiment.Retried, experiment.Skipped,
 		experiment.LatencyMean, experiment.LatencyP95, experiment.DownloadRate, experiment.BusiestLoad)
 	add("Viewing", experiment.Players, experiment.StartupMean, experiment.StartupP95, experiment.Stalls, experiment.StallSeconds, experiment.Bitrate, experiment.Switches)
-	return append(tables, s.drawTables()...)
+	return tables
 }

@@ -14,7 +14,7 @@ func Text(r *experiment.Results) string {
 	var lines []string
 	for _, s := range studiesOf(r) {
 		lines = append(lines, fmt.Sprintf("Workload %s: %s.", s.workload.Name, s.describe()), s.counted(), "")
-		for _, t := range s.tables() {
+		for _, t := range append(s.tables(), s.drawTables()...) {
 			lines = append(lines, t.lines()...)
 		}
 	}

@@ -1,0 +1,150 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"slices"
+	"strings"
+	"time"
+
+	"codeberg.org/go-fonts/liberation/liberationsansregular"
+
+	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/netem/experiment"
+	"github.com/vipeer-cdn/vipeer/netem/sim"
+)
+
+//go:embed page.html
+var pageTemplate string
+
+type page struct {
+	Title      string
+	Intro      []string
+	Notes      []string
+	Sections   []section
+	Parameters [][2]string
+	Fleet      []table
+}
+
+type section struct {
+	Title   string
+	Intro   []string
+	Figures []*figure
+	Tables  []table
+}
+
+func pageOf(r *experiment.Results) page {
+	p := page{
+		Title: "Simulation of " + r.Parameters.File, Intro: []string{aboutSeeds(r.Parameters), aboutSizes(r.Parameters)},
+		Notes: notes(r), Parameters: parameterList(r), Fleet: fleetTables(r.Parameters.Fleet),
+	}
+	if r.Parameters.Lab != nil {
+		p.Title = "Lab run of " + r.Parameters.File
+	}
+	for i, s := range studiesOf(r) {
+		sections := []section{{"Workload " + s.workload.Name, []string{s.describe() + ".", s.counted()}, s.figures(), s.tables()}}
+		if len(s.drawTrials()) > 0 {
+			sections = append(sections, section{"What the draw does, with " + s.workload.Name, nil, s.drawFigures(), s.drawTables()})
+		}
+		for _, section := range sections {
+			for _, f := range section.Figures {
+				f.name = filePrefix(i, r.Parameters.Workloads) + f.name
+			}
+		}
+		p.Sections = append(p.Sections, sections...)
+	}
+	if tables := linkTables(r); tables != nil {
+		p.Sections = append(p.Sections, section{"The lab's links", nil, linkFigures(r), tables})
+	}
+	return p
+}
+
+// filePrefix keeps the plots of workloads apart, whatever they are called.
+func filePrefix(i int, workloads []experiment.Workload) string {
+	if len(workloads) == 1 {
+		return ""
+	}
+	words := strings.FieldsFunc(strings.ToLower(workloads[i].Name), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+	return fmt.Sprintf("%d-%.40s-", i+1, strings.Join(words, "_"))
+}
+
+func (p page) html() ([]byte, error) {
+	t, err := template.New(Page).Parse(pageTemplate)
+	if err != nil {
+		return nil, err
+	}
+	var text bytes.Buffer
+	err = t.Execute(&text, p)
+	return text.Bytes(), err
+}
+
+// Font is that of the figures, once for all of them.
+func (page) Font() template.URL {
+	return template.URL("data:font/ttf;base64," + base64.StdEncoding.EncodeToString(liberationsansregular.TTF))
+}
+
+// Path is that of the figure's files in a report, without their endings.
+func (f *figure) Path() string { return "plots/" + f.name }
+
+// Caption says what the figure shows.
+func (f *figure) Caption() string { return f.caption }
+
+// Inline returns the figure as an element of a page. The SVG writer has escaped its text.
+func (f *figure) Inline() (template.HTML, error) {
+	svg, err := f.svg(false)
+	return template.HTML(svg[max(0, bytes.Index(svg, []byte("<svg"))):]), err
+}
+
+func list[T any](items []T) string {
+	return strings.Join(collect(items, func(item T) string { return fmt.Sprint(item) }), ", ")
+}
+
+func parameterList(r *experiment.Results) [][2]string {
+	p := r.Parameters
+	rows := [][2]string{{"Program", p.Program}, {"Fleet", p.Fleet.Name}, {"Sizes", list(p.Sizes)}, {"Seeds", list(p.Seeds)}}
+	for _, s := range studiesOf(r) {
+		rows = append(rows, [2]string{"Workload " + s.workload.Name, fmt.Sprintf("%s, warmup %v", s.describe(), *s.workload.Warmup)})
+	}
+	for _, name := range p.Strategies {
+		rows = append(rows, [2]string{"Strategy " + name, p.Settings[name].String()})
+	}
+	rows = append(rows,
+		[2]string{"Failures", cmp.Or(strings.Join(collect(p.Failures, func(f sim.Failure) string { return settings(f) }), "; "), "none")},
+		[2]string{"Transit", fmt.Sprintf("cost %v average links, delay %v, rate %s", p.Fleet.TransitCost, time.Duration(p.Fleet.OriginDelay), rateText(p.Fleet.OriginRate))})
+	if l := r.Runs[0].Lab; l != nil {
+		rows = append(rows, [2]string{"Lab", fmt.Sprintf("%s, on %s, links shaped by %s, TCP congestion control %s", settings(p.Lab), l.Network, l.Impairment, l.Congestion)})
+	}
+	return rows
+}
+
+func rateText(r fleet.Rate) string {
+	if r == 0 {
+		return "unlimited"
+	}
+	u := inBits.unitFor(float64(r))
+	return fmt.Sprintf("%.6g %s", float64(r)/u.size, u.name)
+}
+
+func fleetTables(f experiment.Fleet) []table {
+	return slices.DeleteFunc([]table{
+		{"Nodes, at size 1", []column{
+			words("node", f.Nodes, func(n experiment.Node) string { return n.Name }),
+			words("roles", f.Nodes, func(n experiment.Node) string { return list(n.Roles) }),
+			words("capacity", f.Nodes, func(n experiment.Node) string { return n.Capacity.String() }),
+			words("store", f.Nodes, func(n experiment.Node) string { return map[bool]string{true: "disk", false: "memory"}[n.Disk] }),
+		}},
+		{"Links", []column{
+			words("link", f.Links, func(l fleet.Link) string { return linkName([2]string(l.Between)) }),
+			words("cost", f.Links, func(l fleet.Link) string { return fmt.Sprint(l.Cost) }),
+			words("delay", f.Links, func(l fleet.Link) string { return time.Duration(l.Delay).String() }),
+			words("jitter", f.Links, func(l fleet.Link) string { return time.Duration(l.Jitter).String() }),
+			words("loss", f.Links, func(l fleet.Link) string { return fmt.Sprint(l.Loss) }),
+			words("rate", f.Links, func(l fleet.Link) string { return rateText(l.Rate) }),
+			words("transport", f.Links, func(l fleet.Link) string { return string(l.Transport) }),
+		}},
+	}, func(t table) bool { return len(t.Rows()) == 0 })
+}
