@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"html/template"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -39,11 +40,11 @@ type section struct {
 
 func pageOf(r *experiment.Results) page {
 	p := page{
-		Title: "Simulation of " + r.Parameters.File, Intro: []string{aboutSeeds(r.Parameters), aboutSizes(r.Parameters)},
+		Title: "Simulation of " + filepath.Base(r.Parameters.File), Intro: []string{aboutSeeds(r.Parameters), aboutSizes(r.Parameters)},
 		Notes: notes(r), Parameters: parameterList(r), Fleet: fleetTables(r.Parameters.Fleet),
 	}
 	if r.Parameters.Lab != nil {
-		p.Title = "Lab run of " + r.Parameters.File
+		p.Title = "Lab run of " + filepath.Base(r.Parameters.File)
 	}
 	for i, s := range studiesOf(r) {
 		sections := []section{{"Workload " + s.workload.Name, []string{s.describe() + ".", s.counted()}, s.figures(), s.tables()}}
@@ -105,7 +106,7 @@ func list[T any](items []T) string {
 
 func parameterList(r *experiment.Results) [][2]string {
 	p := r.Parameters
-	rows := [][2]string{{"Program", p.Program}, {"Fleet", p.Fleet.Name}, {"Sizes", list(p.Sizes)}, {"Seeds", list(p.Seeds)}}
+	rows := [][2]string{{"Program", p.Program}, {"File", p.File}, {"Fleet", p.Fleet.Name}, {"Sizes", list(p.Sizes)}, {"Seeds", list(p.Seeds)}}
 	for _, s := range studiesOf(r) {
 		rows = append(rows, [2]string{"Workload " + s.workload.Name, fmt.Sprintf("%s, warmup %v", s.describe(), *s.workload.Warmup)})
 	}

@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/netem/experiment"
 	"github.com/vipeer-cdn/vipeer/netem/sim"
 )
@@ -20,12 +21,19 @@ func settings(value any) string {
 	}
 	var parts []string
 	for pair := range slices.Chunk(mapping.Content, 2) {
-		text := pair[1].Value + strings.Join(collect(pair[1].Content, func(n *yaml.Node) string { return n.Value }), " ")
+		text := pair[1].Value + strings.Join(collect(pair[1].Content, spelled), " / ")
 		if key := pair[0].Value; text != "" && key != "name" && key != "warmup" {
 			parts = append(parts, key+" "+text)
 		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+func spelled(item *yaml.Node) string {
+	if rate := fleet.Rate(0); rate.UnmarshalText([]byte(item.Value)) == nil {
+		return rateText(rate)
+	}
+	return item.Value
 }
 
 func (s study) describe() string {

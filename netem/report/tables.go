@@ -87,10 +87,13 @@ func (s study) at(strategy string, size experiment.Size) *experiment.Summary {
 
 func (s study) quantity(m experiment.Metric) quantity { return quantityOf(m, s.Parameters.Baseline) }
 
-// has reports whether a metric is worth showing. Counts of mishaps are not if there were none.
+// has reports whether a metric is worth showing. Mishaps are not if there were none,
+// nor is a tier that served nothing.
 func (s study) has(m experiment.Metric) bool {
-	mishap := m == experiment.Failed || m == experiment.Retried || m == experiment.Skipped
-	return slices.ContainsFunc(s.points, func(p *experiment.Summary) bool { return p.Metrics[m].N > 0 && (!mishap || p.Metrics[m].Mean > 0) })
+	optional := slices.Contains([]experiment.Metric{
+		experiment.Failed, experiment.Retried, experiment.Skipped, experiment.FromOtherEdge, experiment.FromCore, experiment.FromPoP,
+	}, m)
+	return slices.ContainsFunc(s.points, func(p *experiment.Summary) bool { return p.Metrics[m].N > 0 && (!optional || p.Metrics[m].Mean > 0) })
 }
 
 func pointColumns(points []*experiment.Summary) []column {
