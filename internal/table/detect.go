@@ -59,7 +59,7 @@ func (r *Reader) detect(wanted []binding) error {
 		rows := r.sample(separator)
 		for _, b := range wanted {
 			s := start{binding: b, separator: separator, rows: rows, header: -1}
-			if b.missing() != nil && !s.findHeader(&nearest) && (r.listed || !s.findUnnamed()) {
+			if b.missing() != nil && !s.findHeader(&nearest) && (r.listed || b.layout.Unnamed == nil || !s.findUnnamed()) {
 				continue
 			}
 			for _, row := range rows {
@@ -156,7 +156,7 @@ func (r *Reader) begin(s *start) error {
 		r.width = max(r.width, len(s.rows[first].cells))
 	}
 	for i, row := range s.rows {
-		if title := i < header || len(row.cells) < 2 && i < first; i == header || i == first || !title && !row.comment {
+		if title := i < header || len(row.cells) < 2 && i < first; i == header || i == first || !title {
 			for r.records.line < row.line-1 {
 				_, _ = r.records.nextLine() // The sample has read it.
 			}

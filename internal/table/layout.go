@@ -9,7 +9,9 @@ import (
 // A Layout is a kind of table. Its first column is the time.
 type Layout struct {
 	Columns []Column
-	// Unnamed returns the columns of a file without a header, as a user would give
+	// Dated says that times are usually dates, so that 45000 may be a spreadsheet's day.
+	Dated bool
+	// Unnamed, unless nil, returns the columns of a file without a header, as a user would give
 	// them, if a row shows that it is of this kind.
 	Unnamed func(row [][]byte) []string
 }
@@ -39,7 +41,7 @@ func Optional(names string) Column { return Column{Names: strings.Fields(names),
 // TimeColumn returns the first column of a layout.
 func TimeColumn() Column {
 	c := Named("time timestamp ts datetime eventtime requesttime starttime unixtime epoch unix watchedat viewedat playedat startedat createdat start when seconds t date day")
-	c.Units = []string{"utc", "gmt", "iso", "unix", "epoch", dayFirst, monthFirst}
+	c.Units = []string{"utc", "gmt", "iso", "unix", "epoch", dayFirst, monthFirst, serialDays}
 	for unit := range timeUnits {
 		c.Units = append(c.Units, unit)
 	}
@@ -56,6 +58,7 @@ func ViewingLog() *Layout {
 			Item:   Named("item itemid titleid movieid videoid contentid assetid programid title movie video content asset film program programme object objectid"),
 			Region: Optional("region regionid edge site city location area"),
 		},
+		Dated: true,
 		Unnamed: func(row [][]byte) []string {
 			switch {
 			case len(row) == 4 && len(row[2]) <= len("4.5") && onCalendar(row[3]): // With a rating, as MovieLens and MovieTweetings.

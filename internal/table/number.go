@@ -42,7 +42,11 @@ func plainNumber(text []byte) (value float64, mark byte, ok bool) {
 // twoWays reports whether the one mark of a number could as well group thousands.
 func twoWays(text []byte) bool {
 	mark := len(text) - len(",000")
-	return 1 <= mark && mark <= 3 && text[0] != '0' && (text[mark] == ',' || text[mark] == '.')
+	if mark < 1 || mark > 3 || text[0] == '0' || text[mark] != ',' && text[mark] != '.' {
+		return false
+	}
+	_, _, plain := plainNumber(text)
+	return plain
 }
 
 var (
@@ -57,9 +61,10 @@ func anyNumber(text []byte) (value float64, mark byte, ok bool) {
 		return value, mark, ok
 	}
 	sign := 1.0
-	if text[0] == '-' {
+	switch text[0] {
+	case '-':
 		sign, text = -1, text[1:]
-	} else if text[0] == '+' {
+	case '+':
 		text = text[1:]
 	}
 	if value, mark, ok = plainNumber(text); ok {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strings"
 )
 
 const (
@@ -95,15 +97,27 @@ func (r *records) begin() ([]byte, error) {
 			return nil, err
 		}
 		line = bytes.TrimPrefix(line, []byte("\ufeff")) // Of a file that was joined on.
-		if len(line) > 0 && '0' <= line[0] && line[0] <= '9' || len(bytes.TrimLeft(line, " \t\r,;|:\"-+=\x1a")) > 0 {
+		if !blank(line) {
 			return line, nil
 		}
 	}
 }
 
+func blank(line []byte) bool {
+	for _, c := range line {
+		if strings.IndexByte(" \t\r,;|:\"-+=\x1a", c) < 0 {
+			return false
+		}
+	}
+	return bytes.Count(line, []byte{'"'})%2 == 0
+}
+
+// spreadsheetError matches a cell whose formula failed.
+var spreadsheetError = regexp.MustCompile(`^#(N/A|[A-Z/0]+[!?]|#+[,;\t|])`)
+
 func comment(line []byte) bool {
 	line = bytes.TrimSpace(line)
-	return len(line) > 0 && line[0] == '#'
+	return len(line) > 0 && line[0] == '#' && !spreadsheetError.Match(line) || bytes.HasPrefix(line, []byte("// ")) || bytes.HasPrefix(line, []byte("```"))
 }
 
 // beginRow is begin without the comments.
@@ -113,15 +127,6 @@ func (r *records) beginRow() ([]byte, error) {
 			return line, err
 		}
 	}
-}
-
-// next reads the cells of the next row.
-func (r *records) next() error {
-	line, err := r.beginRow()
-	if err != nil {
-		return err
-	}
-	return r.split(line)
 }
 
 // split reads the cells of the record that starts with a line.

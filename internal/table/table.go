@@ -33,6 +33,7 @@ type Reader struct {
 	objects   *objects // Nil unless the file is JSON Lines.
 	listed    bool     // The user gave columns.
 	header    [][]byte
+	rows      int
 	width     int
 	time      float64
 	clock     clock
@@ -110,7 +111,22 @@ func (r *Reader) nextCells() error {
 	if r.objects != nil {
 		return r.nextObject()
 	}
-	return r.records.next()
+	for {
+		line, err := r.records.begin()
+		if err != nil {
+			return err
+		} else if !comment(line) {
+			return r.records.split(line)
+		} else if r.rowLike(line) {
+			return errors.New("the line may be a comment or a row; put a space after the #, or quotes around the first cell")
+		}
+	}
+}
+
+// rowLike reports whether a comment may be a row that starts with a name such as "#1 Hit".
+func (r *Reader) rowLike(line []byte) bool {
+	alone := records{failed: io.EOF, separator: r.records.separator}
+	return len(line) > 1 && line[0] == '#' && line[1] != ' ' && alone.split(line) == nil && r.holds(alone.cells)
 }
 
 func (r *Reader) check() {
@@ -119,11 +135,14 @@ func (r *Reader) check() {
 	}
 	for i := range r.places {
 		if c := &r.layout.Columns[i]; !c.Optional && len(r.cell(i)) == 0 {
-			r.Fail("the row has no %s; fill it in, remove the row, or start it with #", c.Names[0])
+			r.Fail("the row has no %s; fill it in, remove the row, or start it with \"# \"", c.Names[0])
 		}
 	}
 	if r.err == nil {
 		r.time = r.readTime()
+	}
+	if r.rows++; r.rows == 1 && r.layout.Dated {
+		r.refuseSerialDates()
 	}
 }
 
@@ -163,15 +182,16 @@ func (r *Reader) Fail(format string, args ...any) {
 func (r *Reader) Err() error { return r.err }
 
 // lookAhead shows a cell of the coming rows, as far as the buffer holds them, to
-// settles, until that is true.
-func (r *Reader) lookAhead(cell int, settles func([]byte) bool) {
+// settles, and reports whether that was true of any.
+func (r *Reader) lookAhead(cell int, settles func([]byte) bool) bool {
 	ahead := &Reader{binding: unbound(r.layout), records: r.records.ahead()}
 	if r.objects != nil {
 		ahead.objects = r.objects.fork()
 	}
 	for ahead.nextCells() == nil {
 		if settles(bytes.TrimSpace(at(ahead.records.cells, cell))) {
-			return
+			return true
 		}
 	}
+	return false
 }

@@ -12,6 +12,9 @@ import (
 // The units that say how to read 01/02/2024.
 const dayFirst, monthFirst = "dmy", "mdy"
 
+// serialDays is the unit of a spreadsheet's dates: days, of which 1970 starts at serialEpoch.
+const serialDays, serialEpoch = "excel", 25569
+
 // timeUnits gives the nanoseconds of each.
 var timeUnits = map[string]float64{
 	"ns": 1, "us": 1e3, "ms": 1e6, "millis": 1e6, "milliseconds": 1e6,
@@ -78,12 +81,14 @@ func (r *Reader) seconds(value float64, text []byte, unit string) float64 {
 			return unixSeconds(t)
 		}
 	}
-	if nanoseconds := timeUnits[unit]; nanoseconds >= 1e9 {
+	if unit == serialDays {
+		value = math.Round((value-serialEpoch)*86400e3) / 1e3
+	} else if nanoseconds := timeUnits[unit]; nanoseconds >= 1e9 {
 		value *= nanoseconds / 1e9
 	} else if nanoseconds > 0 {
 		value /= 1e9 / nanoseconds
 	} else if day && value < firstUnixTime {
-		r.Fail("%.40q is no date; write one as in 2024-01-31, or give its unit, as in --columns time:s", text)
+		r.Fail("%.40q is no date; write one as in 2024-01-31, or give its unit, as in --columns time:s or time:excel", text)
 	} else {
 		for i := 0; i < 3 && value >= 1000*firstUnixTime; i++ {
 			value /= 1000
@@ -93,6 +98,17 @@ func (r *Reader) seconds(value float64, text []byte, unit string) float64 {
 		r.Fail("the time %.40q is out of range; write seconds, or Unix time", text)
 	}
 	return value
+}
+
+// refuseSerialDates fails if all times in sight could be days from 1995 to 2064.
+func (r *Reader) refuseSerialDates() {
+	other := func(cell []byte) bool {
+		days, _, _ := plainNumber(cell)
+		return days < 35000 || days > 60000
+	}
+	if r.places[Time].unit == "" && !other(r.cell(Time)) && !r.lookAhead(r.places[Time].cell, other) {
+		r.Fail("the time %s may be seconds or a spreadsheet's date; say which with --columns time:s or time:excel", r.cell(Time))
+	}
 }
 
 func unixSeconds(t time.Time) float64 { return float64(t.Unix()) + float64(t.Nanosecond())/1e9 }
@@ -105,7 +121,7 @@ type clock struct {
 }
 
 func (r *Reader) readDate(text string, dateCell int) float64 {
-	c := &r.clock
+	c, before := &r.clock, r.clock.order
 	if unit := r.places[Time].unit; unit == dayFirst || unit == monthFirst {
 		c.order = unit
 	}
@@ -126,12 +142,15 @@ func (r *Reader) readDate(text string, dateCell int) float64 {
 		r.Fail("%.40q has day and month in another order than %s; write all dates as in 2024-01-31", text, c.order)
 		return 0
 	}
+	if c.order != before {
+		c.used = nil
+	}
 	t, layout, ok := c.parse(strings.ToUpper(strings.Join(strings.Fields(strings.Trim(text, "[]")), " ")))
 	if !ok {
 		r.Fail("%.40q is no time; write seconds, Unix time, or a date as in 2024-01-31T20:15:00+01:00", text)
 	}
 	if c.last = layout; c.order == "" && numericDate.MatchString(text) { // As 01/01/2024, which settles nothing.
-		c.last, c.used = "", nil
+		c.last = ""
 	}
 	return unixSeconds(t)
 }
