@@ -41,7 +41,7 @@ func traceLayout(edges *edgeIndex) *table.Layout {
 			table.Time:    table.TimeColumn(),
 			edgeColumn:    table.Named("edge edgename edgeid edgenode node nodename nodeid cache server site"),
 			objectColumn:  table.Named("object objectid objectname obj objid path url uri key segment file item itemid content contentid name"),
-			bytesColumn:   table.SizeColumn("bytes size bytessent objectsize objsize contentlength filesize length"),
+			bytesColumn:   table.SizeColumn("bytes size bytessent objectsize objsize contentlength filesize"),
 			liveColumn:    table.Optional("live islive"),
 			releaseColumn: table.Optional("release isrelease"),
 		},

@@ -44,7 +44,7 @@ func (l *loader) readViews(seed uint64) {
 
 // titlePath gives a title a folder of its own, so that none is taken for the next
 // segment of another.
-func titlePath(item string) string { return "titles/" + escape(item) + "/video.mp4" }
+func titlePath(item string) string { return pathOf("titles/" + item + "/video.mp4") }
 
 // giveSizes draws each title's size from its name, so that the order of rows does not matter.
 func (l *loader) giveSizes(source Source, storage int64, seed uint64) {
