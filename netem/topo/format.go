@@ -3,6 +3,7 @@ package topo
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -21,10 +22,12 @@ func format(f *fleet.Fleet, remarks []string) ([]byte, error) {
 	if err := root.Encode(f); err != nil {
 		return nil, err
 	}
+	shortenRate(&root)
 	for _, value := range root.Content {
 		for _, entry := range value.Content {
 			if entry.Kind == yaml.MappingNode {
 				entry.Style = yaml.FlowStyle
+				shortenRate(entry)
 			}
 		}
 	}
@@ -32,6 +35,18 @@ func format(f *fleet.Fleet, remarks []string) ([]byte, error) {
 	encoder.SetIndent(2)
 	err := errors.Join(encoder.Encode(&root), encoder.Close())
 	return text.Bytes(), err
+}
+
+// shortenRate writes 10000000000bit as 10Gbit.
+func shortenRate(mapping *yaml.Node) {
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		for _, unit := range []string{"000000000bit Gbit", "000000bit Mbit", "000bit kbit"} {
+			long, short, _ := strings.Cut(unit, " ")
+			if number, ok := strings.CutSuffix(pair[1].Value, long); ok && strings.HasSuffix(pair[0].Value, "rate") {
+				pair[1].Value = number + short
+			}
+		}
+	}
 }
 
 // writeComment wraps a remark. Nothing in it, though it came from a file, can end the comment.
