@@ -1,5 +1,5 @@
-# Viewers in 13 French regions watch short titles. Lyon loses its link to Paris for
-# a while, and is served through its neighbours. The same file suits both:
+# Viewers in 13 French regions watch short titles. The busiest link, from Paris to
+# Créteil, fails for a while. The same file suits the simulator and the lab:
 #
 #   vipeer sim examples/france.yaml --out report
 #   sudo vipeer lab examples/france.yaml --sizes 1 --seeds 1 --out lab-report
@@ -18,5 +18,5 @@ sizes: [0.5, 1, 2]
 seeds: 10
 warmup: 0.5
 failures:
-  - {at: 80s, for: 20s, link: [paris, lyon]}
+  - {at: 80s, for: 20s, link: [paris, creteil]}
 lab: {duration: 2m, viewers: 64}

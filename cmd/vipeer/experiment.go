@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -125,6 +126,9 @@ func (f *experimentFlags) load(c *cobra.Command, file string) (*experiment.Exper
 		e.Sizes = f.sizes
 	}
 	if c.Flags().Changed("seed") {
+		if strings.Contains(c.Flag("seeds").Value.String(), ",") {
+			return nil, errors.New("--seeds lists the seeds; leave out --seed, or give --seeds a count")
+		}
 		e.Seeds = experiment.SeedsFrom(*f.seed, max(1, len(f.seeds)))
 	} else if f.seeds != nil {
 		e.Seeds = f.seeds

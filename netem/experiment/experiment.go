@@ -4,6 +4,7 @@ package experiment
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -52,6 +53,9 @@ func (w *Workload) UnmarshalText(text []byte) error {
 
 // Set reads one value as if the file had it under a key.
 func (w *Workload) Set(key, value string) error {
+	if value == "0" && key != "alpha" && key != "releases" { // A Spec would take it for the default.
+		return errors.New("give a number above zero")
+	}
 	return fleet.Decode("", fmt.Appendf(nil, "%s: %q", key, value), w).Err()
 }
 

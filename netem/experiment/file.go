@@ -73,6 +73,11 @@ func (f *file) experiment(document *fleet.Document) (*Experiment, error) {
 			e.Workloads[i].Trace = document.Resolve(w.Trace)
 		}
 	}
+	for i := range f.Failures {
+		if path := fmt.Sprintf("failures[%d]", i); !document.Given(path + ".at") {
+			document.Fault(path, "this failure has no time; add \"at: 30s\" or the like")
+		}
+	}
 	if err := f.Fleet.load(e, document); err != nil {
 		return nil, err
 	}

@@ -71,8 +71,20 @@ func lineChart(xLabel string, xs []float64, q quantity, all []series) *figure {
 }
 
 func (f *figure) addMargins(s series, points plotter.XYs, margins plotter.Errors) {
-	if len(points) > 0 && len(points) <= mostMarkers && s.estimates[0].Margin != nil {
-		f.Add(&plotter.YErrorBars{XYs: points, YErrors: plotter.YErrors(margins), LineStyle: draw.LineStyle{Color: s.style.marker.Color, Width: 0.5}, CapWidth: 4})
+	for i := range points {
+		if len(points) <= mostMarkers && margins[i].High > 0 {
+			look := draw.LineStyle{Color: s.style.marker.Color, Width: 0.5}
+			f.Add(errorBar{plotter.YErrorBars{XYs: points[i : i+1], YErrors: plotter.YErrors(margins[i : i+1]), LineStyle: look, CapWidth: 4}})
+		}
+	}
+}
+
+// An errorBar is left out where it lies within its marker, whose shape it would blur.
+type errorBar struct{ bar plotter.YErrorBars }
+
+func (e errorBar) Plot(c draw.Canvas, p *plot.Plot) {
+	if _, y := p.Transforms(&c); y(e.bar.YErrors[0].High)-y(0) > markerRadius {
+		e.bar.Plot(c, p)
 	}
 }
 

@@ -58,9 +58,7 @@ func (s study) drawFigures() (figures []*figure) {
 				return s.series(strategy, func(p *experiment.Summary) experiment.Estimate { return p.Over(s.at(trial.draw, p.Size), m) })
 			})
 			f := s.bySize(quantity{axis: drawAxes[m] + " relative to the draw", dimension: plain}, ratios)
-			if low, high := extent(ratios...); len(s.Parameters.Sizes) > 1 { // Bars stay on zero.
-				span(&f.Y, min(low, 0.95), max(high, 1.05))
-			}
+			s.closeIn(f, ratios)
 			name := "draw-" + string(m)
 			if i > 0 {
 				name += fmt.Sprint("-", i+1)

@@ -111,7 +111,7 @@ func parameterList(r *experiment.Results) [][2]string {
 		rows = append(rows, [2]string{"Workload " + s.workload.Name, fmt.Sprintf("%s, warmup %v", s.describe(), *s.workload.Warmup)})
 	}
 	for _, name := range p.Strategies {
-		rows = append(rows, [2]string{"Strategy " + name, p.Settings[name].String()})
+		rows = append(rows, [2]string{"Strategy " + name, strings.ReplaceAll(p.Settings[name].String(), ":", " ")})
 	}
 	rows = append(rows,
 		[2]string{"Failures", cmp.Or(strings.Join(collect(p.Failures, func(f sim.Failure) string { return settings(f) }), "; "), "none")},

@@ -19,9 +19,14 @@ func (s study) figures() (figures []*figure) {
 		experiment.StartupMean, experiment.StallSeconds, experiment.Bitrate,
 	} {
 		if q := s.quantity(m); s.has(m) {
-			figures = append(figures, s.bySize(q, collect(s.Parameters.Strategies, func(strategy string) series {
+			all := collect(s.Parameters.Strategies, func(strategy string) series {
 				return s.series(strategy, func(p *experiment.Summary) experiment.Estimate { return p.Metrics[m] })
-			})).called(string(m), q.axis+"."))
+			})
+			f := s.bySize(q, all).called(string(m), q.axis+".")
+			if m == experiment.Hops {
+				s.closeIn(f, all)
+			}
+			figures = append(figures, f)
 		}
 	}
 	return slices.DeleteFunc(append(figures, s.tiersFigure(), s.loadFigure(), s.timelineFigure()), func(f *figure) bool { return f == nil })
@@ -74,6 +79,13 @@ func (s study) bySize(q quantity, all []series) *figure {
 	}
 	f.X.Tick.Marker, f.X.Min, f.X.Max = ticks, xs[0]-width/25, xs[len(xs)-1]+width/25
 	return f
+}
+
+// closeIn spreads out lines of plain numbers that are all far from zero. Bars stay on zero.
+func (s study) closeIn(f *figure, all []series) {
+	if low, high := extent(all...); len(s.Parameters.Sizes) > 1 {
+		span(&f.Y, 0.97*low, 1.03*high)
+	}
 }
 
 func (s study) tiersFigure() *figure {

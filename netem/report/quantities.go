@@ -23,7 +23,10 @@ var (
 	inHours   = dimension{{"s", 1}, {"min", 60}, {"h", 3600}, {"days", 86400}}
 	inPercent = dimension{{"%", 0.01}}
 	plain     = dimension{{"", 1}}
+	counts    = dimension{{countName, 1}}
 )
+
+const countName = "count"
 
 // unitFor returns the unit in which values up to largest read well.
 func (d dimension) unitFor(largest float64) unit {
@@ -38,7 +41,7 @@ func (d dimension) unitFor(largest float64) unit {
 
 // after returns a label with the unit.
 func (u unit) after(label string) string {
-	if u.name == "" {
+	if u.name == "" || u.name == countName {
 		return label
 	}
 	return label + " (" + u.name + ")"
@@ -62,8 +65,8 @@ type quantity struct {
 
 func quantityOf(m experiment.Metric, baseline string) quantity {
 	return map[experiment.Metric]quantity{
-		experiment.Requests:       {"requests", "Requests", plain},
-		experiment.Failed:         {"failed", "Failed requests", plain},
+		experiment.Requests:       {"requests", "Requests", counts},
+		experiment.Failed:         {"failed", "Failed requests", counts},
 		experiment.OriginBytes:    {"origin", "Bytes from the origin", inBytes},
 		experiment.OriginRelative: {"origin / " + baseline, "Origin bytes relative to " + baseline, plain},
 		experiment.Hops:           {"hops", "Mean hops (links crossed)", plain},
@@ -80,15 +83,15 @@ func quantityOf(m experiment.Metric, baseline string) quantity {
 		experiment.WrittenBytes:   {"written", "Bytes written to stores", inBytes},
 		experiment.ReleaseFetches: {"fetches per new object", "Origin fetches per new object", plain},
 		experiment.DownloadRate:   {"download", "Download rate", inBits},
-		experiment.Retried:        {"retried", "Retried requests", plain},
-		experiment.Skipped:        {"skipped", "Skipped for lack of viewers", plain},
-		experiment.Players:        {"players", "Players", plain},
+		experiment.Retried:        {"retried", "Retried requests", counts},
+		experiment.Skipped:        {"skipped", "Skipped for lack of viewers", counts},
+		experiment.Players:        {"players", "Players", counts},
 		experiment.StartupMean:    {"start-up", "Mean start-up time", inSeconds},
 		experiment.StartupP95:     {"p95", "Start-up time, 95th percentile", inSeconds},
-		experiment.Stalls:         {"stalls", "Stalls, of all players", plain},
+		experiment.Stalls:         {"stalls", "Stalls, of all players", counts},
 		experiment.StallSeconds:   {"stalled", "Time stalled, of all players", inSeconds},
 		experiment.Bitrate:        {"bitrate", "Mean bitrate", inBits},
-		experiment.Switches:       {"switches", "Switches of rendition", plain},
+		experiment.Switches:       {"switches", "Switches of rendition", counts},
 	}[m]
 }
 

@@ -11,6 +11,8 @@ func rgb(hex uint32) color.Color {
 	return color.RGBA{uint8(hex >> 16), uint8(hex >> 8), uint8(hex), 255}
 }
 
+const markerRadius = 2.3
+
 // A style tells a series apart by colour, by its dashes and by its marker, each of which is enough.
 type style struct {
 	line   draw.LineStyle
@@ -27,7 +29,7 @@ func styleOf(i int) style {
 	}
 	n := len(colours)
 	colour := rgb(colours[i%n])
-	return style{draw.LineStyle{Color: colour, Width: 0.9, Dashes: dashes[i%n]}, draw.GlyphStyle{Color: colour, Radius: 2.3, Shape: shapes[(i+i/n)%n]}}
+	return style{draw.LineStyle{Color: colour, Width: 0.9, Dashes: dashes[i%n]}, draw.GlyphStyle{Color: colour, Radius: markerRadius, Shape: shapes[(i+i/n)%n]}}
 }
 
 // shade returns one of n fills from dark to light, so that they keep their order in grey.

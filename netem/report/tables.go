@@ -45,15 +45,16 @@ func collect[T, U any](from []T, convert func(T) U) []U {
 
 // numbers gives a column one unit and one precision. A margin is rounded up, so that it never looks smaller than it is.
 func numbers(heading string, d dimension, estimates []experiment.Estimate) column {
-	largest, whole := 0.0, true
+	largest := 0.0
 	for _, e := range estimates {
-		largest, whole = max(largest, e.Mean), whole && e.Mean == math.Trunc(e.Mean)
+		largest = max(largest, e.Mean)
 	}
 	u := d.unitFor(largest)
 	decimals := decimalsFor(largest / u.size)
-	if whole && u.size == 1 && largest != 1 {
-		decimals = 0
-	} else if u == inPercent[0] {
+	switch u {
+	case counts[0]: // Only a mean of counts has a fraction.
+		decimals = min(decimals, max(0, estimates[0].N-1), 1)
+	case inPercent[0]:
 		decimals = 1
 	}
 	return column{Heading: u.after(heading), Numbers: collect(estimates, func(e experiment.Estimate) number {
