@@ -2,7 +2,7 @@
 # Créteil, fails for a while. The same file suits the simulator and the lab:
 #
 #   vipeer sim examples/france.yaml --out report
-#   sudo vipeer lab examples/france.yaml --sizes 1 --seeds 1 --out lab-report
+#   vipeer lab examples/france.yaml --sizes 1 --seeds 1 --out lab-report
 version: 1
 fleet: {topo: france, size: 16MiB, rate: 100Mbit}
 workload:

@@ -51,7 +51,7 @@ func TestAFaultNamesItsLineAndFix(t *testing.T) {
 		tree + "strategies: all\nseeds: 9000":              "e.yaml:4: that makes 72000 runs",
 		tree + "warmup: 100%":                              "e.yaml:3: a warm-up of 1 leaves nothing",
 		tree + "workload:\n  kind: zipf\n  alfa: 1":        `e.yaml:5: unknown key "alfa" in workload`,
-		tree + "workload: {kind: live, objects: 4}":        "e.yaml:3: a live workload has no objects",
+		tree + "workload:\n  kind: live\n  objects: 4":     "e.yaml:5: a live workload has no objects",
 		tree + "workload: {trace: lost.csv}":               "e.yaml:3: the trace cannot be read",
 		tree + "workload: {trace: e.yaml, alpha: 1}":       "e.yaml is replayed as it is",
 		tree + "workloads:\n- {alpha: 1}\n- {alpha: 2}":    `e.yaml:5: two workloads are called "zipf"`,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/netem/sim"
@@ -84,6 +85,11 @@ func (f *file) experiment(document *fleet.Document) (*Experiment, error) {
 	e.check(func(path string, err error) {
 		if f.Workload != nil && path == "workloads[0]" {
 			path = "workload"
+		}
+		for word := range strings.FieldsSeq(strings.ReplaceAll(err.Error(), ";", "")) { // Its line is that of any key that it names.
+			if document.Given(path + "." + word) {
+				path += "." + word
+			}
 		}
 		document.Fault(path, "%v", err)
 	})

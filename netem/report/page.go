@@ -43,6 +43,9 @@ func pageOf(r *experiment.Results) page {
 		Title: "Simulation of " + filepath.Base(r.Parameters.File), Intro: []string{aboutSeeds(r.Parameters), aboutSizes(r.Parameters)},
 		Notes: notes(r), Parameters: parameterList(r), Fleet: fleetTables(r.Parameters.Fleet),
 	}
+	if len(r.Parameters.Seeds) > 1 {
+		p.Intro = append(p.Intro, "A point with no error bar has an interval within its marker. Timelines and lines of many links have none.")
+	}
 	if r.Parameters.Lab != nil {
 		p.Title = "Lab run of " + filepath.Base(r.Parameters.File)
 	}
