@@ -55,6 +55,9 @@ type Config struct {
 	Progress func(Progress)
 }
 
+// Playing is the last stage, in which the workload runs and any prompt is open.
+const Playing = "playing"
+
 // Progress is how far a run is.
 type Progress struct {
 	Stage          string

@@ -70,7 +70,7 @@ func (l *lab) run() (*Result, error) {
 		{"building the network", l.build},
 		{"measuring the links", l.measure},
 		{"starting the nodes", func() error { return l.start(ctx, fail) }},
-		{"playing", func() error { return l.play(ctx) }},
+		{Playing, func() error { return l.play(ctx) }},
 	} {
 		l.tell(Progress{Stage: step.stage})
 		if err := step.do(); err != nil || ctx.Err() != nil {
@@ -186,7 +186,7 @@ func (l *lab) workload(ctx context.Context) error {
 		return err
 	})
 	for at := time.Duration(0); l.load.await(ctx, at); at += time.Second {
-		l.tell(Progress{"playing", at, l.Script.Duration})
+		l.tell(Progress{Playing, at, l.Script.Duration})
 	}
 	if err := group.Wait(); err != nil {
 		return err

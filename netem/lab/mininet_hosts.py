@@ -39,7 +39,9 @@ class Plan(TypedDict):
 class DelayLine(Link):
     """A link whose two ends each lead to the hub, where the lab joins them."""
 
-    def __init__(self, a: Node, b: Node, hub: Node, taps: list[str], **params: Any):
+    def __init__(
+        self, a: Node, b: Node, hub: Node, taps: list[str], **params: Any
+    ) -> None:
         self.hub, self.taps = hub, taps
         super().__init__(a, b, **params)
 

@@ -40,6 +40,8 @@ func newNetwork() (*network, error) {
 	if err := n.adopt(hub, netns.Get); err != nil {
 		return nil, err
 	}
+	// Or the hub would say hello on every delay line. The kernel may have no IPv6.
+	_ = os.WriteFile("/proc/sys/net/ipv6/conf/default/disable_ipv6", []byte("1"), 0)
 	loopback, err := n.find(end{Host: hub, Interface: "lo"})
 	n.netem = err == nil && wire.HasNetem(loopback)
 	return n, err

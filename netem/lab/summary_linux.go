@@ -55,8 +55,9 @@ func (l *lab) notes() []string {
 			faults = append(faults, fmt.Sprintf("%s to %s %s", link.Between[0], link.Between[1], link.Fault))
 		}
 	}
-	const named = 3
-	note(len(faults) > 0, "links that are not as configured: %d of %d; %s", len(faults), len(l.result.Links), strings.Join(faults[:min(named, len(faults))], "; "))
+	if len(faults) > 0 {
+		note(true, "links that this machine could not emulate as configured: %d of %d; for one, %s", len(faults), len(l.result.Links), faults[0])
+	}
 	overruns := l.network.overruns()
 	note(overruns > 0, "the delay line fell behind and lost %d frames; use lower rates or fewer viewers", overruns)
 	note(t.skipped > 0, "%d sessions or requests were skipped, as %d were under way; allow more viewers, or use a lighter workload", t.skipped, l.Viewers)

@@ -115,7 +115,8 @@ func (p *Prober) train(length time.Duration) {
 	if len(came) < 2 {
 		return
 	}
-	rate := float64(8*frameSize*(len(came)-1)) / (came[len(came)-1] - came[0]).Seconds()
+	came = came[len(came)/4:] // The first ones wait for the reader to wake.
+	rate := float64(8*frameSize*(len(came)-1)) / max(time.Microsecond, came[len(came)-1]-came[0]).Seconds()
 	if p.got.Rate == 0 || math.Abs(rate-p.Want.Rate) < math.Abs(p.got.Rate-p.Want.Rate) {
 		p.got.Rate = rate
 	}
