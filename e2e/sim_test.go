@@ -117,6 +117,7 @@ func TestSimRefusesBeforeItRuns(t *testing.T) {
 		"fleet.yaml --warmup 1":                 "nothing to count",
 		"fleet.yaml --seed 1 --seeds 4,5":       "--seed",
 		"fleet.yaml --seeds 2 --export t.csv":   "choose one",
+		"fleet.yaml --csv ./fleet.yaml":         "would be overwritten",
 		"fleet.yaml --out fleet.yaml":           "cannot be written",
 		"fleet.yaml --trace lost.csv --alpha 1": "replayed as it is",
 	} {

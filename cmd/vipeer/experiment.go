@@ -135,7 +135,22 @@ func (f *experimentFlags) load(c *cobra.Command, file string) (*experiment.Exper
 	}
 	e.Warmup = cmp.Or(f.warmup, e.Warmup)
 	e.Lab = experiment.Lab{Duration: cmp.Or(f.lab.Duration, e.Lab.Duration), Viewers: cmp.Or(f.lab.Viewers, e.Lab.Viewers)}
-	return e, f.makeFolders()
+	return e, cmp.Or(spareInputs(e, f.csv), f.makeFolders())
+}
+
+// spareInputs refuses an output file that the experiment reads.
+func spareInputs(e *experiment.Experiment, output string) error {
+	inputs := []string{e.File, e.FleetName}
+	for _, w := range e.Workloads {
+		inputs = append(inputs, w.Trace)
+	}
+	written, _ := os.Stat(output)
+	for _, input := range inputs {
+		if read, err := os.Stat(input); err == nil && os.SameFile(read, written) {
+			return fmt.Errorf("%s is an input, and would be overwritten; name another file", output)
+		}
+	}
+	return nil
 }
 
 // makeFolders finds out before the runs, which may take hours, that their results have nowhere to go.

@@ -59,6 +59,9 @@ func simCommand() *cobra.Command {
 }
 
 func exportTrace(c *cobra.Command, e *experiment.Experiment, path string) error {
+	if err := spareInputs(e, path); err != nil {
+		return err
+	}
 	trace, err := e.Trace()
 	if err != nil {
 		return err

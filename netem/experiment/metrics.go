@@ -2,6 +2,7 @@ package experiment
 
 import (
 	"maps"
+	"strings"
 
 	"github.com/vipeer-cdn/vipeer/netem/sim"
 )
@@ -57,13 +58,15 @@ func (r *Run) Values() map[Metric]float64 {
 	return values
 }
 
-// Links returns the load of each link.
+// Links returns the load of each link between nodes, without the transit links that the lab lists.
 func (r *Run) Links() (links []sim.LinkResult) {
 	if r.Sim != nil {
 		return r.Sim.Links
 	}
 	for _, l := range r.Lab.Links {
-		links = append(links, l.LinkResult)
+		if !strings.HasPrefix(l.Between[1], "_") { // No node can have such a name.
+			links = append(links, l.LinkResult)
+		}
 	}
 	return links
 }

@@ -107,7 +107,7 @@ func (f *figure) render(newCanvas func(width, height vg.Length) vg.CanvasWriterT
 	canvas := newCanvas(columnWidth, f.height+above)
 	whole := draw.New(canvas)
 	whole.SetColor(color.White)
-	whole.Fill(whole.Rectangle.Path())
+	whole.Fill(whole.Path())
 	for i, e := range f.legend {
 		one := f.Legend
 		one.Left, one.Top, one.ThumbnailWidth = true, true, swatch

@@ -50,7 +50,7 @@ func pageOf(r *experiment.Results) page {
 		p.Title = "Lab run of " + filepath.Base(r.Parameters.File)
 	}
 	for i, s := range studiesOf(r) {
-		sections := []section{{"Workload " + s.workload.Name, []string{s.describe() + ".", s.counted()}, s.figures(), s.tables()}}
+		sections := []section{{"Workload " + s.workload.Name, []string{"Requests: " + s.describe() + ".", s.counted()}, s.figures(), s.tables()}}
 		if len(s.drawTrials()) > 0 {
 			sections = append(sections, section{"What the draw does, with " + s.workload.Name, nil, s.drawFigures(), s.drawTables()})
 		}
