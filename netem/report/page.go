@@ -1,27 +1,19 @@
 package report
 
 import (
-	"bytes"
 	"cmp"
-	_ "embed"
-	"encoding/base64"
 	"fmt"
-	"html/template"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"codeberg.org/go-fonts/liberation/liberationsansregular"
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/netem/experiment"
 	"github.com/vipeer-cdn/vipeer/netem/sim"
 )
 
-//go:embed page.html
-var pageTemplate string
-
+// A page is what the HTML report says.
 type page struct {
 	Title      string
 	Intro      []string
@@ -44,7 +36,7 @@ func pageOf(r *experiment.Results) page {
 		Notes: notes(r), Parameters: parameterList(r), Fleet: fleetTables(r.Parameters.Fleet),
 	}
 	if len(r.Parameters.Seeds) > 1 {
-		p.Intro = append(p.Intro, "A point with no error bar has an interval within its marker. Timelines and lines of many links have none.")
+		p.Intro = append(p.Intro, "A point with no error bar has an interval within its marker. Timelines, stacked bars and lines of many links have none.")
 	}
 	if r.Parameters.Lab != nil {
 		p.Title = "Lab run of " + filepath.Base(r.Parameters.File)
@@ -76,32 +68,8 @@ func filePrefix(i int, workloads []experiment.Workload) string {
 	return fmt.Sprintf("%d-%.40s-", i+1, strings.Join(words, "_"))
 }
 
-func (p page) html() ([]byte, error) {
-	t, err := template.New(Page).Parse(pageTemplate)
-	if err != nil {
-		return nil, err
-	}
-	var text bytes.Buffer
-	err = t.Execute(&text, p)
-	return text.Bytes(), err
-}
-
-// Font is that of the figures, once for all of them.
-func (page) Font() template.URL {
-	return template.URL("data:font/ttf;base64," + base64.StdEncoding.EncodeToString(liberationsansregular.TTF))
-}
-
-// Path is that of the figure's files in a report, without their endings.
-func (f *figure) Path() string { return "plots/" + f.name }
-
-// Caption says what the figure shows.
-func (f *figure) Caption() string { return f.caption }
-
-// Inline returns the figure as an element of a page. The SVG writer has escaped its text.
-func (f *figure) Inline() (template.HTML, error) {
-	svg, err := f.svg(false)
-	return template.HTML(svg[max(0, bytes.Index(svg, []byte("<svg"))):]), err
-}
+// path is that of the figure's files in a report, without their endings.
+func (f *figure) path() string { return "plots/" + f.name }
 
 func list[T any](items []T) string {
 	return strings.Join(collect(items, func(item T) string { return fmt.Sprint(item) }), ", ")
@@ -150,5 +118,5 @@ func fleetTables(f experiment.Fleet) []table {
 			words("rate", f.Links, func(l fleet.Link) string { return rateText(l.Rate) }),
 			words("transport", f.Links, func(l fleet.Link) string { return string(l.Transport) }),
 		}},
-	}, func(t table) bool { return len(t.Rows()) == 0 })
+	}, func(t table) bool { return t.rows() == 0 })
 }

@@ -98,7 +98,7 @@ func (s study) tiersFigure() *figure {
 		}
 	}
 	return stackChart("Share of the requested bytes", s.Parameters.Strategies, parts).
-		called("tiers", "Where the bytes were found, at size "+s.mainSize().String()+". The table has the intervals.")
+		called("tiers", "Where the bytes were found, at size "+s.mainSize().String()+".")
 }
 
 // loadFigure shows how evenly the links share the traffic, however many they are.

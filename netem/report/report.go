@@ -32,8 +32,8 @@ func Write(dir string, r *experiment.Results) error {
 	write(Page, p.html)
 	for _, s := range p.Sections {
 		for _, f := range s.Figures {
-			write(f.Path()+".pdf", f.pdf)
-			write(f.Path()+".svg", func() ([]byte, error) { return f.svg(true) })
+			write(f.path()+".pdf", f.pdf)
+			write(f.path()+".svg", func() ([]byte, error) { return f.svg(true) })
 		}
 	}
 	return errors.Join(faults...)

@@ -22,14 +22,7 @@ type column struct {
 
 type number struct{ Mean, Margin string }
 
-// Rows returns the indexes of the rows.
-func (t table) Rows() []int {
-	rows := make([]int, len(t.Columns[0].Words))
-	for i := range rows {
-		rows[i] = i
-	}
-	return rows
-}
+func (t table) rows() int { return len(t.Columns[0].Words) }
 
 func words[T any](heading string, rows []T, word func(T) string) column {
 	return column{Heading: heading, Words: collect(rows, word)}

@@ -29,7 +29,7 @@ func Text(r *experiment.Results) string {
 
 // lines has words on the left of their columns and numbers on the right, which text/tabwriter cannot mix.
 func (t table) lines() []string {
-	lines := make([]string, 1+len(t.Rows()))
+	lines := make([]string, 1+t.rows())
 	for _, c := range t.Columns {
 		cells, align := c.Words, -1
 		if c.Numbers != nil {
