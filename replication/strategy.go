@@ -17,7 +17,7 @@ import (
 )
 
 // DefaultTransitCost is the cost of a byte of transit, in average links.
-const DefaultTransitCost = 8
+const DefaultTransitCost = 16
 
 // The routings.
 const (

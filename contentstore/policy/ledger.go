@@ -24,10 +24,18 @@ func newLedger(capacity int64, counters int) ledger {
 	return ledger{absent: newSketch(counters), capacity: capacity, most: math.MaxInt, weight: 1}
 }
 
+// growth is 2 to the power of some half-lives, which are nearly always very few.
+func growth(halfLives float64) float64 {
+	if x := halfLives * math.Ln2; x < 0.05 {
+		return 1 + x + x*x/2
+	}
+	return math.Exp2(min(halfLives, 30))
+}
+
 // age lets some half-lives pass. It returns the factor by which it scaled every
 // value, which is nearly always 1.
 func (l *ledger) age(halfLives float64) float32 {
-	if l.weight *= math.Exp2(min(halfLives, 30)); l.weight < rescaleAt {
+	if l.weight *= growth(halfLives); l.weight < rescaleAt {
 		return 1
 	}
 	factor := float32(1 / l.weight)
@@ -35,9 +43,7 @@ func (l *ledger) age(halfLives float64) float32 {
 	for i := range l.items {
 		l.items[i].value *= factor
 	}
-	for i := range l.absent {
-		l.absent[i] *= factor
-	}
+	l.absent.scale(factor)
 	return factor
 }
 
@@ -45,15 +51,15 @@ func (l *ledger) worth(gain float32) float32 { return gain * float32(l.weight) }
 
 func (l *ledger) hit(id ID, gain float32) {
 	value := l.items[id].value + l.worth(gain)
-	l.highest = max(l.highest, value)
+	if value > l.highest {
+		l.highest = value
+	}
 	l.set(id, value)
 }
 
 // miss returns the value that the chunk had before.
 func (l *ledger) miss(key uint64, gain float32) float32 {
-	before := l.absent.get(key)
-	l.absent.raise(key, before+l.worth(gain))
-	return before
+	return l.absent.add(key, l.worth(gain))
 }
 
 // outbid returns the chunks that must go to make room for a number of chunks of

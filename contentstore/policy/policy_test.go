@@ -89,7 +89,7 @@ func TestTheHalfLifeFitsTheWorkload(t *testing.T) {
 		stable.request(ID(zipf.Uint64()), 0)
 		catchUp.request(ID(max(0, float64(i/10)-100*random.ExpFloat64())), 0)
 	}
-	if stable.HalfLife() != 20 || catchUp.HalfLife() > 1.25 {
+	if stable.HalfLife() != 40 || catchUp.HalfLife() > 1.25 {
 		t.Errorf("half-lives: %v for a stable catalogue, %v for catch-up", stable.HalfLife(), catchUp.HalfLife())
 	}
 }

@@ -29,20 +29,20 @@ func (p *Policy) SketchBytes() int64 { return 4 * int64(len(p.absent)) }
 
 // SaveSketch fills b with the saved sketch from an offset. Both are multiples of 4.
 func (p *Policy) SaveSketch(b []byte, offset int64) {
-	for i, value := range p.absent[offset/4:][:len(b)/4] {
-		binary.LittleEndian.PutUint32(b[4*i:], math.Float32bits(float32(float64(value)/p.weight)))
+	for i, cell := range p.absent[offset/4:][:len(b)/4] {
+		binary.LittleEndian.PutUint32(b[4*i:], math.Float32bits(float32(float64(math.Float32frombits(cell))/p.weight)))
 	}
 }
 
 // RestoreSketch takes in a part of a saved sketch that had total bytes, which
 // need not be the size of this one.
 func (p *Policy) RestoreSketch(b []byte, offset, total int64) {
-	// A key's counters are picked by the low bits of its hashes.
+	// A key's line is picked by the low bits of its hash.
 	step := int(min(total/4, int64(len(p.absent))))
 	for i := range len(b) / 4 {
 		value := math.Float32frombits(binary.LittleEndian.Uint32(b[4*i:]))
 		for at := (int(offset/4) + i) % step; at < len(p.absent) && value > 0 && value < pinned; at += step {
-			p.absent[at] = max(p.absent[at], value)
+			p.absent[at] = max(p.absent[at], math.Float32bits(value))
 		}
 	}
 }

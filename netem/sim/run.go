@@ -43,6 +43,9 @@ func Run(ctx context.Context, config Config) (*Result, error) {
 	for first := 0; first < len(requests); first += batch {
 		end := min(first+batch, len(requests))
 		for i := first; i < end; i++ {
+			if i%lookAhead == 0 {
+				n.preload(requests[i:min(i+lookAhead, end)])
+			}
 			n.runUntil(requests[i].Time)
 			if n.now = requests[i].Time; i == warm {
 				n.endWarmup()
@@ -60,6 +63,15 @@ func Run(ctx context.Context, config Config) (*Result, error) {
 	return n.result(last), nil
 }
 
+const lookAhead = 32
+
+// preload reads the pieces of the next requests, so that the CPU waits for all at once.
+func (n *network) preload(requests []workload.Request) {
+	for i := range requests {
+		n.preloaded += n.pieces[n.firstPiece(requests[i].Object)].size
+	}
+}
+
 // A request is a viewer's, for one piece or more.
 type request struct {
 	began, whole float64
@@ -70,10 +82,7 @@ type request struct {
 }
 
 func (n *network) ask(wanted *workload.Request) {
-	edge, first, pieces := n.edges[wanted.Edge], wanted.Object, int32(n.piecesOf(wanted.Bytes))
-	if n.first != nil {
-		first = n.first[first]
-	}
+	edge, first, pieces := n.edges[wanted.Edge], n.firstPiece(wanted.Object), int32(n.piecesOf(wanted.Bytes))
 	if edge.down > 0 {
 		edge = edge.standIn
 	}

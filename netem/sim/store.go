@@ -23,6 +23,7 @@ type catalogue struct {
 	pieces             []piece
 	first              []int32 // By object, unless each is one piece.
 	prefix             string
+	preloaded          int32 // Only there to be written.
 }
 
 // A piece fits one line of the CPU's cache.
@@ -68,6 +69,13 @@ func (n *network) cutObjects() error {
 		}
 	}
 	return nil
+}
+
+func (c *catalogue) firstPiece(object int32) int32 {
+	if c.first == nil {
+		return object
+	}
+	return c.first[object]
 }
 
 func (c *catalogue) piecesOf(bytes int64) int64 {

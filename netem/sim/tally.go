@@ -81,7 +81,7 @@ func (n *network) countRequest(bytes int64, failed bool) {
 
 func (n *network) countFetch(p *piece) {
 	n.thisPeriod().OriginBytes += int64(p.size)
-	if n.OriginBytes += int64(p.size); n.first == nil || n.first[p.object] == p.index {
+	if n.OriginBytes += int64(p.size); n.firstPiece(p.object) == p.index {
 		n.OriginRequests++
 	}
 	if p.release {
