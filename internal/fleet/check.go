@@ -32,6 +32,7 @@ func (c *checker) check() {
 	}
 	c.checkSteering()
 	c.checkControl()
+	c.checkPlanning()
 	c.checkAddresses()
 	if c.checkLinks() {
 		c.checkPaths()

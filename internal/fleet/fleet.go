@@ -28,6 +28,7 @@ type Fleet struct {
 	// OriginDelay and OriginRate are those of each PoP's transit link, in the simulator and the lab.
 	OriginDelay Duration `json:"origin_delay,omitempty" yaml:"origin_delay,omitempty"`
 	OriginRate  Rate     `json:"origin_rate,omitempty" yaml:"origin_rate,omitempty"`
+	Planning    Planning `json:"planning,omitzero" yaml:"planning,omitempty"`
 	// HomeGrace is how long a node that cannot be reached keeps its homes.
 	HomeGrace Duration `json:"home_grace,omitempty" yaml:"home_grace,omitempty"`
 	// Geofeed is a file, after RFC 8805, that gives the region of each prefix.
@@ -47,6 +48,8 @@ type Service struct {
 	Methods []string `json:"methods,omitempty" yaml:"methods,omitempty,flow"`
 	Headers []string `json:"headers,omitempty" yaml:"headers,omitempty,flow"`
 	Hosts   []string `json:"hosts,omitempty" yaml:"hosts,omitempty,flow"`
+	// Title is patterns for the folders of titles, as players name them.
+	Title []string `json:"title,omitempty" yaml:"title,omitempty,flow"`
 	// Fallback is where viewers go when no edge is left.
 	Fallback Origin `json:"fallback,omitempty" yaml:"fallback,omitempty"`
 
