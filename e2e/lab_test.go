@@ -92,7 +92,7 @@ func TestLabPlayersLeaveAKilledEdge(t *testing.T) {
 		t.Errorf("%d requests failed, or nobody left east: %+v, %q", r.Failed, r.Players, r.Notes)
 	}
 	if lossy := linkOf(r, "pop", "far-west"); lossy.Measured.Loss == 0 {
-		t.Errorf("a link lost none of 2,000 probes: %+v", lossy)
+		t.Errorf("a link lost none of its probes: %+v", lossy)
 	}
 }
 

@@ -155,7 +155,7 @@ func (l *lab) play(ctx context.Context) error {
 
 func (l *lab) hints() string {
 	edge := l.fleet.With(fleet.Edge)[0]
-	return fmt.Sprintf("The fleet is running, and its workload will for %v. Its file and logs are in %s. Try:\n"+
+	return fmt.Sprintf("The fleet is running. Its workload lasts %v, and its file and logs are in %s. Try:\n"+
 		"  %s curl -sI %s/%s\n  %[3]s /proc/1/exe status --fleet %[6]s\n",
 		l.Script.Duration, scratch, hub, edge.PlayerURL(false), l.Script.Objects[0].Path, fleetFile)
 }

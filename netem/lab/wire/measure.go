@@ -48,9 +48,9 @@ func Measure(links []*Prober) []Measurement {
 	return found
 }
 
-// rateIsOff allows for loss, which thins a burst, and for jitter, which moves its ends.
+// rateIsOff allows for jitter, which moves the end of a burst.
 func (p *Prober) rateIsOff() bool {
-	allowed := 0.1 + p.Want.Loss + float64(p.Want.Jitter)/float64(p.Want.queue())
+	allowed := 0.1 + float64(p.Want.Jitter)/float64(p.Want.queue())
 	return p.Want.Rate > 0 && math.Abs(p.got.Rate/p.Want.Rate-1) > allowed
 }
 

@@ -83,7 +83,8 @@ func (p *Prober) echo(most int) {
 	returned := len(trips)
 	if p.lossProbes = timed; p.Want.Loss > 0 {
 		const during = time.Second
-		more := max(1, min(most, int(during/max(1, busy))))
+		// Netem's queue counts frames, so small ones must come no faster than full ones could.
+		more := max(1, min(most, int(during/max(1, 2*p.Want.sending(frameSize)))))
 		_, came := p.exchange(more, smallProbe, during/time.Duration(more), p.Near, within)
 		p.lossProbes, returned = timed+more, returned+len(came)
 	}
@@ -103,7 +104,7 @@ func delayOf(trips []time.Duration, jittery bool) (delay, jitter time.Duration) 
 	return trips[len(trips)/2] / 2, (trips[len(trips)*3/4] - trips[len(trips)/4]) * 100 / 117
 }
 
-// train measures the rate by how far the link spreads a burst that takes about a time.
+// train measures the rate by how long the link takes over a burst, which is sized to last about a time.
 func (p *Prober) train(length time.Duration) {
 	const fewest, most = 8, 2000
 	frames := most
@@ -111,13 +112,11 @@ func (p *Prober) train(length time.Duration) {
 		frames = min(max(int(length/each), fewest), most)
 	}
 	within := p.Want.Delay + p.Want.Jitter + min(p.Want.queue(), p.Want.sending(frames*frameSize), time.Second) + 15*time.Millisecond
-	_, came := p.exchange(frames, frameSize-headers, 0, p.Far, within)
+	sent, came := p.exchange(frames, frameSize-headers, 0, p.Far, within)
 	if len(came) < 2 {
 		return
 	}
-	came = came[len(came)/4:] // The first ones wait for the reader to wake.
-	rate := float64(8*frameSize*(len(came)-1)) / max(time.Microsecond, came[len(came)-1]-came[0]).Seconds()
-	if p.got.Rate == 0 || math.Abs(rate-p.Want.Rate) < math.Abs(p.got.Rate-p.Want.Rate) {
-		p.got.Rate = rate
-	}
+	// Timed from the sender, so that a reader who wakes late cannot make the link look faster.
+	rate := float64(8*frameSize*len(came)) / max(time.Microsecond, came[len(came)-1]-sent[0]-p.got.Delay).Seconds()
+	p.got.Rate = max(p.got.Rate, rate)
 }
