@@ -76,8 +76,11 @@ func (c Cutoff) apply(list []Scored) []Scored {
 // have no time, each in its user's latest region. CountByRegion makes demand of them.
 func Recommendations(log *demand.Log, cutoff Cutoff) []demand.View {
 	m := NewMatrix(log)
-	recommend := ItemBased(m)
-	var views []demand.View
+	return RecommendToAll(m, ItemBased(m), cutoff)
+}
+
+// RecommendToAll is Recommendations by any Recommender.
+func RecommendToAll(m *Matrix, recommend Recommender, cutoff Cutoff) (views []demand.View) {
 	for user, region := range m.Region {
 		for _, s := range cutoff.apply(recommend(int32(user), cutoff.Most)) {
 			views = append(views, demand.View{User: int32(user), Title: s.Title, Region: region})
