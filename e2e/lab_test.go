@@ -112,7 +112,7 @@ func TestLabReplaysRequestsOverTheirOwnLink(t *testing.T) {
 
 func TestLabOpensMininetsPromptOnTheRunningFleet(t *testing.T) {
 	c := exec.Command(program, "lab", "fleet.yaml", "--prompt")
-	c.Dir, c.Stdin = labFolder(t, smallFleet, ""), strings.NewReader("links\nfar-west /proc/1/exe status --fleet /run/fleet.yaml\nexit\n")
+	c.Dir, c.Stdin = labFolder(t, smallFleet, ""), strings.NewReader("links\nfar-west /run/vipeer status --fleet /run/fleet.yaml\nexit\n")
 	out, err := c.CombinedOutput()
 	for _, want := range []string{"mininet>", "pop-eth1<->far-west-eth0 (OK OK)", "pop,tracker"} {
 		if err != nil || !strings.Contains(string(out), want) {

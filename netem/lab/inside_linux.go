@@ -24,6 +24,7 @@ import (
 const (
 	scratch   = "/run"
 	fleetFile = scratch + "/fleet.yaml"
+	program   = scratch + "/vipeer" // A link, by which top shows the nodes under that name.
 )
 
 // Inside does the work of Run, in the namespaces that Run has made. The process must
@@ -94,7 +95,7 @@ func (l *lab) makeFiles() (err error) {
 		return fmt.Errorf("the lab's copy of the fleet file is not valid: %w", err)
 	}
 	_, err = identity.Issue(l.fleet.StateDir(), l.fleet.Names())
-	return errors.Join(err, os.WriteFile(fleetFile, l.Fleet, 0o600))
+	return errors.Join(err, os.WriteFile(fleetFile, l.Fleet, 0o600), os.Symlink("/proc/1/exe", program))
 }
 
 func logOf(name string) string { return filepath.Join(scratch, name+".log") }
@@ -156,8 +157,8 @@ func (l *lab) play(ctx context.Context) error {
 func (l *lab) hints() string {
 	edge := l.fleet.With(fleet.Edge)[0]
 	return fmt.Sprintf("The fleet is running. Its workload lasts %v, and its file and logs are in %s. Try:\n"+
-		"  %s curl -sI %s/%s\n  %[3]s /proc/1/exe status --fleet %[6]s\n",
-		l.Script.Duration, scratch, hub, edge.PlayerURL(false), l.Script.Objects[0].Path, fleetFile)
+		"  %s curl -sI %s/%s\n  %[3]s %[6]s status --fleet %[7]s\n",
+		l.Script.Duration, scratch, hub, edge.PlayerURL(false), l.Script.Objects[0].Path, program, fleetFile)
 }
 
 // workload runs the viewers and the failures, and fills in the result.
@@ -194,7 +195,7 @@ func (l *lab) workload(ctx context.Context) error {
 	after, err := l.counters()
 	if err == nil {
 		l.sumUp(before, after)
-		l.result.Notes = append(l.notes(), missed...)
+		l.result.Notes = append(l.notes(before, after), missed...)
 	}
 	return err
 }

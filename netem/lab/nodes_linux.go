@@ -53,8 +53,8 @@ func (n *nodes) start(name string) error {
 		return err
 	}
 	defer func() { _ = log.Close() }()
-	c := exec.Command(self, "serve", fleetFile, "--node", name, "--pprof")
-	c.Args[0], c.Stdout, c.Stderr, c.SysProcAttr = "vipeer", log, log, &syscall.SysProcAttr{Setpgid: true}
+	c := exec.Command(program, "serve", fleetFile, "--node", name, "--pprof")
+	c.Stdout, c.Stderr, c.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true}
 	// With its offload, QUIC would hand netem many packets to lose as one.
 	c.Env = append(os.Environ(), "no_proxy=*", "NO_PROXY=*", fmt.Sprint("QUIC_GO_DISABLE_GSO=", n.network.netem))
 	if err := n.network.within(name, c.Start); err != nil {

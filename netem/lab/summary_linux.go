@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // counters are the running totals of the origin, the links and the nodes.
@@ -13,15 +15,31 @@ type counters struct {
 	originRequests, originBytes int64
 	carried                     [][2]int64
 	metrics                     metrics
+	cpu                         procfs.CPUStat
 }
 
 func (l *lab) counters() (c counters, err error) {
-	c.at = time.Now()
+	c.at, c.cpu = time.Now(), machineCPU()
 	c.originRequests, c.originBytes = l.load.origin.Sent()
 	if c.carried, err = l.network.carried(); err == nil {
 		c.metrics, err = l.nodes.totals()
 	}
 	return c, err
+}
+
+// machineCPU returns the time that all cores have spent, or none if it is not known.
+func machineCPU() (cpu procfs.CPUStat) {
+	if proc, err := procfs.NewDefaultFS(); err == nil {
+		stat, _ := proc.Stat()
+		cpu = stat.CPUTotal
+	}
+	return cpu
+}
+
+func busyShare(before, after procfs.CPUStat) float64 {
+	work := func(c procfs.CPUStat) float64 { return c.User + c.Nice + c.System + c.IRQ + c.SoftIRQ + c.Steal }
+	busy := work(after) - work(before)
+	return ratio(busy, busy+after.Idle+after.Iowait-before.Idle-before.Iowait)
 }
 
 func (l *lab) sumUp(before, after counters) {
@@ -42,7 +60,7 @@ func (l *lab) sumUp(before, after counters) {
 	r.Congestion = strings.TrimSpace(string(congestion))
 }
 
-func (l *lab) notes() []string {
+func (l *lab) notes(before, after counters) []string {
 	notes, t := []string{}, &l.load.tally
 	note := func(applies bool, format string, values ...any) {
 		if applies {
@@ -58,6 +76,8 @@ func (l *lab) notes() []string {
 	if len(faults) > 0 {
 		note(true, "links that this machine could not emulate as configured: %d of %d; for one, %s", len(faults), len(l.result.Links), faults[0])
 	}
+	busy := busyShare(before.cpu, after.cpu)
+	note(busy > 0.85, "the machine's cores were %.0f%% busy, so times and stalls may be its own; use lower rates or fewer viewers", 100*busy)
 	overruns := l.network.overruns()
 	note(overruns > 0, "the delay line fell behind and lost %d frames; use lower rates or fewer viewers", overruns)
 	note(t.skipped > 0, "%d sessions or requests were skipped, as %d were under way; allow more viewers, or use a lighter workload", t.skipped, l.Viewers)
