@@ -49,23 +49,39 @@ func (o *objects) split(line []byte, into *records) error {
 	return err
 }
 
-// detectJSON chooses the layout by the keys of the first object.
-func (r *Reader) detectJSON(first []byte, wanted []binding) error {
+func startsObject(line []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(line), []byte("{")) }
+
+// detectJSON chooses the layout by the keys of the first objects, as many as it takes.
+// A line that is none is left to be refused as a row.
+func (r *Reader) detectJSON(wanted []binding) error {
 	r.objects, r.width = &objects{cellOf: map[string]int{}}, MaxColumns
-	if err := r.objects.split(first, &records{}); err != nil {
-		return r.Errorf("%w", err)
-	}
 	bound := func(b binding) binding {
 		if b.missing() == nil {
 			return b
 		}
 		return b.under(r.objects.keys)
 	}
-	r.objects.wanted = slices.MinFunc(wanted, func(a, b binding) int { return len(bound(a).missing()) - len(bound(b).missing()) })
-	if r.binding = bound(r.objects.wanted); r.missing() != nil {
-		return r.lacks(r.binding)
+	var fault error
+	for ahead := r.records.ahead(); ; {
+		line, err := ahead.beginRow()
+		if err != nil {
+			return fault
+		}
+		known := len(r.objects.keys)
+		r.records.first = ahead.first
+		if err = r.objects.split(line, &ahead); err == nil && (fault == nil || len(r.objects.keys) > known) {
+			r.objects.wanted = slices.MinFunc(wanted, func(a, b binding) int { return len(bound(a).missing()) - len(bound(b).missing()) })
+			if r.binding = bound(r.objects.wanted); r.missing() == nil {
+				return nil
+			}
+			fault = r.lacks(r.binding)
+		} else if fault == nil {
+			fault = r.Errorf("%w", err)
+		}
+		if len(r.objects.keys) > mostTitles {
+			return fault
+		}
 	}
-	return nil
 }
 
 // nextObject also finds the optional columns that earlier objects left out.

@@ -14,6 +14,9 @@ type Layout struct {
 	// Unnamed, unless nil, returns the columns of a file without a header, as a user would give
 	// them, if a row shows that it is of this kind.
 	Unnamed func(row [][]byte) []string
+
+	combined bool               // Its first columns may come in the combined format.
+	ignores  func(*Reader) bool // Unless nil, it picks out lines that are sound but no rows.
 }
 
 // A Column is known by its names, of which the first is its own and the earlier

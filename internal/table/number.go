@@ -106,7 +106,7 @@ func (r *Reader) number(column int, text []byte) (float64, bool) {
 	case mark == '.' || string(r.records.separator) == ";":
 		r.decimal = mark
 	default:
-		r.Fail("the comma of %s may be a decimal mark or group thousands; write %v or %.0f", text, value, 1000*value)
+		r.halt("the comma of %s may be a decimal mark or group thousands; write %v or %.0f", text, value, 1000*value)
 	}
 	if mark != r.decimal {
 		value = math.Round(1000 * value)

@@ -19,6 +19,7 @@ const (
 var (
 	errLongRow  = fmt.Errorf("the row is longer than %d MiB, which is the limit; put each row on its own line, and close each quote", MaxRow>>20)
 	errWideRow  = fmt.Errorf("the row has more than %d cells, which is the limit; remove columns", MaxColumns)
+	errDamaged  = errors.New("the file cannot be read past here")
 	errUnclosed = errors.New("a quote is never closed; close it, or put the cell in quotes and double those inside")
 	errAfterEnd = errors.New("text follows a closing quote; put the whole cell in quotes and double those inside")
 )
@@ -79,8 +80,9 @@ func (r *records) nextLine() (line []byte, err error) {
 	case end >= 0:
 		line, r.rest = r.rest[:end], r.rest[end+1:]
 	case !errors.Is(r.failed, io.EOF):
-		return nil, fmt.Errorf("the file cannot be read past here: %w; name a whole, undamaged file", r.failed)
+		return nil, fmt.Errorf("%w: %w; name a whole, undamaged file", errDamaged, r.failed)
 	case len(r.rest) == 0:
+		r.line--
 		return nil, io.EOF
 	default:
 		line, r.rest = r.rest, nil

@@ -31,6 +31,7 @@ type Reader struct {
 	file      *File
 	records   records
 	objects   *objects // Nil unless the file is JSON Lines.
+	combined  bool     // The file is in the combined format.
 	listed    bool     // The user gave columns.
 	header    [][]byte
 	rows      int
@@ -40,6 +41,8 @@ type Reader struct {
 	decimal   byte // The file's decimal mark, once a number has shown it.
 	scratch   []byte
 	sizeUnits map[string]fleet.Size
+	skipBad   bool
+	skipped   Skipped
 	err       error
 }
 
@@ -74,9 +77,10 @@ func newReader(file *File, columns []string, layouts []*Layout) (*Reader, error)
 	}
 	r := &Reader{file: file, records: newRecords(file), listed: list != ""}
 	ahead := r.records.ahead()
-	if line, _ := ahead.beginRow(); bytes.HasPrefix(bytes.TrimSpace(line), []byte("{")) {
-		r.records.first = ahead.first
-		return r, r.detectJSON(line, wanted)
+	if line, _ := ahead.beginRow(); startsObject(line) || r.mostly(startsObject) {
+		return r, r.detectJSON(wanted)
+	} else if r.detectCombined(wanted) {
+		return r, nil
 	}
 	return r, r.detect(wanted)
 }
@@ -91,17 +95,23 @@ func (r *Reader) Name() string { return r.file.Name }
 func (r *Reader) Layout() *Layout { return r.layout }
 
 // Next moves to the next row, which has a time and every column that is not
-// optional. It is false at the end, and after any error.
+// optional. It is false at the end, and after any error that is not skipped.
 func (r *Reader) Next() bool {
-	for r.err == nil {
+	for r.goesOn() {
 		switch err := r.nextCells(); {
 		case errors.Is(err, io.EOF):
 			return false
+		case errors.Is(err, errLongRow) || errors.Is(err, errDamaged):
+			r.halt("%w", err)
 		case err != nil:
 			r.Fail("%w", err)
-		case r.header == nil || !slices.EqualFunc(r.records.cells, r.header, bytes.Equal): // Joined files repeat it.
-			r.check()
-			return r.err == nil
+		case r.header != nil && slices.EqualFunc(r.records.cells, r.header, bytes.Equal): // Joined files repeat it.
+		case r.layout.ignores != nil && len(r.records.cells) <= r.width && r.layout.ignores(r):
+			r.skipped.Ignored++
+		default:
+			if r.check(); r.err == nil {
+				return true
+			}
 		}
 	}
 	return false
@@ -110,6 +120,8 @@ func (r *Reader) Next() bool {
 func (r *Reader) nextCells() error {
 	if r.objects != nil {
 		return r.nextObject()
+	} else if r.combined {
+		return r.nextCombined()
 	}
 	for {
 		line, err := r.records.begin()
@@ -141,7 +153,9 @@ func (r *Reader) check() {
 	if r.err == nil {
 		r.time = r.readTime()
 	}
-	if r.rows++; r.rows == 1 && r.layout.Dated {
+	if r.err != nil {
+		return
+	} else if r.rows++; r.rows == 1 && r.layout.Dated {
 		r.refuseSerialDates()
 	}
 }
@@ -184,14 +198,15 @@ func (r *Reader) Err() error { return r.err }
 // lookAhead shows a cell of the coming rows, as far as the buffer holds them, to
 // settles, and reports whether that was true of any.
 func (r *Reader) lookAhead(cell int, settles func([]byte) bool) bool {
-	ahead := &Reader{binding: unbound(r.layout), records: r.records.ahead()}
+	ahead := &Reader{binding: unbound(r.layout), records: r.records.ahead(), combined: r.combined}
 	if r.objects != nil {
 		ahead.objects = r.objects.fork()
 	}
-	for ahead.nextCells() == nil {
-		if settles(bytes.TrimSpace(at(ahead.records.cells, cell))) {
+	for {
+		if err := ahead.nextCells(); errors.Is(err, io.EOF) || errors.Is(err, errLongRow) {
+			return false
+		} else if err == nil && settles(bytes.TrimSpace(at(ahead.records.cells, cell))) {
 			return true
 		}
 	}
-	return false
 }

@@ -42,6 +42,14 @@ func timeLike(cell []byte) bool {
 	return ok || dateLike.Match(cell) || stopwatch.Match(cell)
 }
 
+// ParseTime reads a time as it would be read in a table.
+func ParseTime(text string) (seconds float64, ok bool) {
+	r := &Reader{binding: unbound(&Layout{Columns: []Column{TimeColumn()}}), file: &File{}}
+	r.places[Time].cell, r.records.cells = 0, [][]byte{[]byte(text)}
+	seconds = r.readTime()
+	return seconds, r.err == nil
+}
+
 func (r *Reader) readTime() float64 {
 	cell, p := bytes.TrimSpace(r.cell(Time)), &r.places[Time]
 	dateCell := p.cell
@@ -104,10 +112,10 @@ func (r *Reader) seconds(value float64, text []byte, unit string) float64 {
 func (r *Reader) refuseSerialDates() {
 	other := func(cell []byte) bool {
 		days, _, _ := plainNumber(cell)
-		return days < 35000 || days > 60000
+		return (days < 35000 || days > 60000) && timeLike(cell)
 	}
 	if r.places[Time].unit == "" && !other(r.cell(Time)) && !r.lookAhead(r.places[Time].cell, other) {
-		r.Fail("the time %s may be seconds or a spreadsheet's date; say which with --columns time:s or time:excel", r.cell(Time))
+		r.halt("the time %s may be seconds or a spreadsheet's date; say which with --columns time:s or time:excel", r.cell(Time))
 	}
 }
 
@@ -136,7 +144,7 @@ func (r *Reader) readDate(text string, dateCell int) float64 {
 		})
 	}
 	if c.order == "" && open {
-		r.Fail("%.40q may have the day or the month first; write dates as in 2024-01-31, or say which with --columns time:dmy or time:mdy", text)
+		r.halt("%.40q may have the day or the month first; write dates as in 2024-01-31, or say which with --columns time:dmy or time:mdy", text)
 		return 0
 	} else if shown != "" && shown != c.order {
 		r.Fail("%.40q has day and month in another order than %s; write all dates as in 2024-01-31", text, c.order)

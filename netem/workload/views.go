@@ -11,7 +11,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/rendezvous"
-	"github.com/vipeer-cdn/vipeer/internal/table"
+	"github.com/vipeer-cdn/vipeer/planner/demand"
 )
 
 const defaultCatalogue = 10
@@ -33,13 +33,13 @@ func (s Source) checkSizes() error {
 // readViews makes each view a request for a whole title, at the edge that its
 // region names or else at the user's own.
 func (l *loader) readViews(seed uint64) {
-	for l.rows.Next() {
-		edge := l.edges.find(l.rows.Text(table.Region))
+	demand.Scan(l.rows, func(view demand.Row) {
+		edge := l.edges.find(view.Region)
 		if edge < 0 {
-			edge = int32(xxh3.HashSeed(l.rows.Text(table.User), seed) % uint64(len(l.Edges)))
+			edge = int32(xxh3.HashSeed(view.User, seed) % uint64(len(l.Edges)))
 		}
-		l.request(edge, l.rows.Text(table.Item), 0, titlePath)
-	}
+		l.request(edge, view.Title, 0, titlePath)
+	})
 }
 
 // titlePath gives a title a folder of its own, so that none is taken for the next

@@ -1,28 +1,90 @@
 package demand
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/table"
 )
 
+const (
+	mostRows    = 200_000_000
+	longestName = 8 << 10
+)
+
 // Options say how to read a log.
 type Options struct {
 	Columns []string     // As the user gave them with --columns.
 	Fleet   *fleet.Fleet // If not nil, its services map the paths of an access log to titles.
+	// SkipBad goes on past unreadable rows, and tells Note of them.
+	SkipBad bool
+	// Note, unless nil, is told what was left out or guessed.
+	Note func(text string)
 }
 
-// Read reads a viewing log, or stdin for "-".
+// Read reads a viewing log or an access log, or stdin for "-".
 func Read(file string, options Options) (*Log, error) {
-	rows, err := table.Open(file, options.Columns, table.ViewingLog())
+	access := table.AccessLog()
+	rows, err := table.Open(file, options.Columns, table.ViewingLog(), access)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var b Builder
-	for rows.Next() {
-		b.AddText(int64(math.Floor(rows.Time())), rows.Text(table.User), rows.Text(table.Item), rows.Text(table.Region))
+	if options.SkipBad {
+		rows.SkipBad()
 	}
-	return b.Log(), rows.Err()
+	var log *Log
+	if rows.Layout() == access {
+		log = readRequests(rows, options)
+	} else {
+		var b Builder
+		Scan(rows, func(row Row) { addRow(&b, rows, row) })
+		log = b.Log()
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	skipped := rows.Skipped()
+	options.count(skipped.Ignored, "lines left out as no successful GET by a player")
+	options.count(skipped.Bad, "unreadable lines skipped, starting with those below")
+	for _, err := range skipped.First {
+		options.note(err.Error())
+	}
+	return log, nil
+}
+
+// A Row is a view as a file has it. Its text is valid until the next.
+type Row struct {
+	Time                float64
+	User, Title, Region []byte
+}
+
+// Scan visits the rest of a table.ViewingLog, in the file's order.
+func Scan(rows *table.Reader, visit func(Row)) {
+	for rows.Next() {
+		visit(Row{rows.Time(), rows.Text(table.User), rows.Text(table.Item), rows.Text(table.Region)})
+	}
+}
+
+func addRow(b *Builder, rows *table.Reader, row Row) {
+	if len(row.Title) > longestName || len(row.Region) > longestName {
+		rows.Fail("a title or region has more than %d bytes, which is the limit; shorten it", longestName)
+	} else if b.views == mostRows {
+		rows.Fail("the log has more than %d rows, which is the limit; take a part of it", mostRows)
+	} else {
+		b.AddText(int64(math.Floor(row.Time)), row.User, row.Title, row.Region)
+	}
+}
+
+func (o Options) note(text string) {
+	if o.Note != nil {
+		o.Note(text)
+	}
+}
+
+func (o Options) count(n int, what string) {
+	if n > 0 {
+		o.note(fmt.Sprintf("%s: %d", what, n))
+	}
 }

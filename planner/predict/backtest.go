@@ -38,3 +38,18 @@ func Backtest(log *demand.Log, methods []Method, size, most int, s Settings) (st
 	}
 	return steps
 }
+
+// Share returns the part of the views that a method covered, by its place in Covered.
+func (s Step) Share(method int) float64 { return float64(s.Covered[method]) / float64(s.Views) }
+
+// Total adds up one step or more.
+func Total(steps []Step) Step {
+	total := Step{At: steps[0].At, Covered: make([]int, len(steps[0].Covered))}
+	for _, s := range steps {
+		total.Views += s.Views
+		for method, views := range s.Covered {
+			total.Covered[method] += views
+		}
+	}
+	return total
+}
