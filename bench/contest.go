@@ -15,6 +15,7 @@ type contest struct {
 	suite    string
 	name     string
 	about    string
+	once     bool // It counts bytes, which one round settles.
 	metrics  []metric
 	entrants []entrant
 	judge    func(standings) []verdict
@@ -43,6 +44,9 @@ type run struct {
 func (c contest) hold(ctx context.Context, bench *testbed, rounds int) []run {
 	var runs []run
 	failed := map[string]bool{}
+	if c.once {
+		rounds = 1
+	}
 	for round := 1; round <= rounds; round++ {
 		for _, e := range c.entrants {
 			if failed[e.name] {

@@ -81,4 +81,13 @@
 // piece's delay lasts until the viewer has its last byte, on the origin's own
 // clock. The delay added per hop is a third of the difference between the two
 // medians, or with no bare run, a third of the whole.
+//
+// # Transit
+//
+// One Zipf trace is replayed, eight requests at a time, through the reference
+// network as 11 ViPeeR processes and as 11 of nginx, and is given to the
+// simulator. The figure is what the origin sends in the second half. It counts
+// bytes, so there is one round, on both cores. All have room for the same number
+// of objects, and what the real ones hold is sampled. ViPeeR is judged a second
+// time as if the origin had also sent what the PoP answered from its buffers.
 package main

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 )
 
 var nginxProgram = program{name: "nginx", debian: "nginx", versionFlag: "-v"}
@@ -34,7 +35,7 @@ http {
   fastcgi_temp_path temp;
   uwsgi_temp_path temp;
   scgi_temp_path temp;
-  proxy_cache_path cache keys_zone=objects:16m max_size=%[3]d inactive=1h
+  proxy_cache_path cache keys_zone=objects:%[6]d max_size=%[3]d inactive=1h
     use_temp_path=off manager_files=10000;
 
   upstream origin {
@@ -43,7 +44,7 @@ http {
     keepalive_requests 1000000000;
   }
   server {
-    listen %[5]s %[6]s;
+    listen %[5]s;
     %[2]s
     location / {
       proxy_pass http://origin;
@@ -78,34 +79,50 @@ func httpsNginx(bufferSize string) cacheServer {
 
 func nginx(name, listenOptions, directives string) cacheServer {
 	launch := func(_ context.Context, r *rig, addr string, room capacity) (*process, error) {
-		var user string
-		if os.Geteuid() == 0 {
-			user = "user root;" // Workers would become nobody, who cannot enter the directory.
-		}
-		config := fmt.Sprintf(nginxConfig, user, directives, room.disk, r.origin.addr, addr, listenOptions)
-		if err := r.writeFile("nginx.conf", config); err != nil {
-			return nil, err
-		}
-		return r.start(r.serverCore, r.paths[nginxProgram], "-p", r.home, "-c", "nginx.conf", "-e", "stderr")
+		site := nginxSite{home: r.home, listen: addr + " " + listenOptions, upstream: r.origin.addr, storage: room.disk, keys: 16 * mib, directives: directives}
+		return site.start(r, r.serverCore)
 	}
 	return cacheServer{name: name, program: nginxProgram, launch: launch, withinCapacity: nginxWithinCapacity}
+}
+
+// An nginxSite is one nginx, with all its files below home.
+type nginxSite struct {
+	home, listen, upstream string
+	storage, keys          byteSize
+	directives             string
+}
+
+func (s nginxSite) start(r *rig, core int) (*process, error) {
+	var user string
+	if os.Geteuid() == 0 {
+		user = "user root;" // Workers would become nobody, who cannot enter the directory.
+	}
+	config := fmt.Sprintf(nginxConfig, user, s.directives, s.storage, s.upstream, s.listen, s.keys)
+	if err := os.WriteFile(filepath.Join(s.home, "nginx.conf"), []byte(config), 0o600); err != nil {
+		return nil, err
+	}
+	return r.start(core, r.paths[nginxProgram], "-p", s.home, "-c", "nginx.conf", "-e", "stderr")
 }
 
 // nginx overruns max_size, and evicts when its cache manager next wakes, up
 // to ten seconds later.
 func nginxWithinCapacity(r *rig, room capacity) error {
-	files, err := os.ReadDir(r.path("cache"))
-	if err != nil {
-		return err
+	held, err := nginxHolding(r.home)
+	if err == nil && byteSize(held.bytes) > room.disk {
+		return fmt.Errorf("it holds %s of %s", byteSize(held.bytes), room.disk)
 	}
-	var held byteSize
+	return err
+}
+
+// nginxHolding counts whole blocks, as max_size does.
+func nginxHolding(home string) (held holding, err error) {
+	const block = 4 << 10
+	files, err := os.ReadDir(filepath.Join(home, "cache"))
 	for _, file := range files {
 		if info, err := file.Info(); err == nil {
-			held += byteSize(info.Size())
+			held.objects++
+			held.bytes += float64((info.Size() + block - 1) / block * block)
 		}
 	}
-	if held > room.disk {
-		return fmt.Errorf("it holds %s of %s", held, room.disk)
-	}
-	return nil
+	return held, err
 }

@@ -12,19 +12,20 @@ import (
 type options struct {
 	suites, servers, sizes, transports list
 
-	rounds    int
-	duration  time.Duration
-	missBytes byteSize
-	missCache byteSize
-	vipeer    string
-	dir       string
-	json      string
+	rounds      int
+	duration    time.Duration
+	missBytes   byteSize
+	missCache   byteSize
+	transitRoom int
+	vipeer      string
+	dir         string
+	json        string
 }
 
 func parseOptions(args []string) (options, error) {
 	o := options{
-		suites:     list{"hits", "https", "manifests", "misses", "links", "crowd", "live"},
-		servers:    list{"vipeer", "nginx", "varnish", "trafficserver", "bare"},
+		suites:     list{"hits", "https", "manifests", "misses", "links", "crowd", "live", "transit"},
+		servers:    list{"vipeer", "nginx", "varnish", "trafficserver", "bare", simName},
 		sizes:      list{"4KiB", "64KiB", "1MiB", saturated},
 		transports: list{"quic", "tls"},
 		missBytes:  2 * gib,
@@ -35,10 +36,11 @@ func parseOptions(args []string) (options, error) {
 	flags.Var(&o.servers, "servers", "`list` of servers to run; a name such as vipeer-ram, nginx-nopush or nginx-16k picks one variant")
 	flags.Var(&o.sizes, "sizes", "hits: `list` of object sizes under wrk; saturated is 1MiB under the fast client")
 	flags.Var(&o.transports, "transports", "links and live: `list` of transports")
-	flags.IntVar(&o.rounds, "rounds", 3, "how many times each server runs each case")
+	flags.IntVar(&o.rounds, "rounds", 3, "how many times each server runs each case; transit runs once")
 	flags.DurationVar(&o.duration, "duration", 4*time.Second, "hits, https, manifests, links and live: length of a run, in whole seconds")
 	flags.Var(&o.missBytes, "miss-bytes", "misses: `size` fetched in a run")
 	flags.Var(&o.missCache, "miss-cache", "misses: `size` of the cache; one smaller than -miss-bytes starts full and must evict")
+	flags.IntVar(&o.transitRoom, "transit-room", 192, "transit: `objects` that a node has room for, a multiple of 32; the catalogue and the requests grow with it")
 	flags.StringVar(&o.vipeer, "vipeer", "", "`path` of the vipeer binary (default: build it)")
 	flags.StringVar(&o.dir, "dir", "/var/tmp", "`directory` to work under, on the disk to be measured")
 	flags.StringVar(&o.json, "json", "", "write every round to this `file`")

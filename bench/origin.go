@@ -34,6 +34,7 @@ func startOrigin(dir string) (*origin, error) {
 	o := &origin{addr: l.Addr().String(), dir: dir, served: make(chan error, 1)}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{size}/{name}", o.serveObject)
+	mux.HandleFunc("GET /{size}/objects/{name}/video.mp4", o.serveObject) // As a trace names them.
 	mux.HandleFunc("GET /titles/{title}/{name}", serveManifest)
 	o.server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		o.requests.Add(1)

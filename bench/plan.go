@@ -19,6 +19,7 @@ func plan(o options) ([]contest, error) {
 		"links":     linkContests,
 		"crowd":     crowdContests,
 		"live":      liveContests,
+		"transit":   transitContests,
 	}
 	if err := checkServerNames(o.servers); err != nil {
 		return nil, err
@@ -27,7 +28,7 @@ func plan(o options) ([]contest, error) {
 	for _, name := range o.suites {
 		suite, ok := suites[name]
 		if !ok {
-			return nil, fmt.Errorf("-suites: no suite %q; use hits, https, manifests, misses, links, crowd or live", name)
+			return nil, fmt.Errorf("-suites: no suite %q; use hits, https, manifests, misses, links, crowd, live or transit", name)
 		}
 		contests, err := suite(o)
 		if err != nil {
@@ -48,7 +49,7 @@ func plan(o options) ([]contest, error) {
 }
 
 func checkServerNames(chosen []string) error {
-	known := []string{bareName}
+	known := []string{bareName, simName + "-repprob", simName + "-lce"}
 	for _, s := range slices.Concat(cacheServers(), httpsServers()) {
 		if !slices.Contains(known, s.name) {
 			known = append(known, s.name)

@@ -37,13 +37,21 @@ func formatMedians(c contest, all standings) string {
 		for _, m := range c.metrics {
 			cell := "failed"
 			if i >= 0 {
-				cell = strconv.FormatFloat(all[i].get(m), 'f', m.decimals, 64)
+				cell = all[i].format(m)
 			}
 			row = append(row, cell)
 		}
 		rows = append(rows, row)
 	}
 	return formatTable(rows)
+}
+
+// format leaves blank what was not measured.
+func (s standing) format(m metric) string {
+	if value, measured := s.medians[m.key]; measured {
+		return strconv.FormatFloat(value, 'f', m.decimals, 64)
+	}
+	return ""
 }
 
 func formatVerdicts(verdicts []verdict) string {
