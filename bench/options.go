@@ -40,7 +40,7 @@ func parseOptions(args []string) (options, error) {
 	flags.DurationVar(&o.duration, "duration", 4*time.Second, "hits, https, manifests, links and live: length of a run, in whole seconds")
 	flags.Var(&o.missBytes, "miss-bytes", "misses: `size` fetched in a run")
 	flags.Var(&o.missCache, "miss-cache", "misses: `size` of the cache; one smaller than -miss-bytes starts full and must evict")
-	flags.IntVar(&o.transitRoom, "transit-room", 192, "transit: `objects` that a node has room for, a multiple of 32; the catalogue and the requests grow with it")
+	flags.IntVar(&o.transitRoom, "transit-room", 96, "transit: `objects` that a node has room for, a multiple of 32; the catalogue and the requests grow with it")
 	flags.StringVar(&o.vipeer, "vipeer", "", "`path` of the vipeer binary (default: build it)")
 	flags.StringVar(&o.dir, "dir", "/var/tmp", "`directory` to work under, on the disk to be measured")
 	flags.StringVar(&o.json, "json", "", "write every round to this `file`")
