@@ -11,15 +11,16 @@ import (
 )
 
 // A clue is what a path alone says of its title. It is the first byte of a name, whose
-// rest is the folder or file that may be the title.
+// rest is the folder or file that may be the title. A viewer's requests of one second are
+// sorted by these names, so manifests come before what they list.
 type clue = byte
 
 const (
-	inTitle  clue = 'T' // The folder is the title.
-	playlist clue = 'P' // It is, unless it holds one rendition of a title above it.
-	media    clue = 'M' // It is, unless a manifest was seen in it or above it.
-	unknown  clue = 'U' // It is not, but may lie in a title.
-	foreign  clue = 'F' // The path is in no service.
+	inTitle  clue = '1' // The folder is the title.
+	playlist clue = '2' // It is, unless it holds one rendition of a title above it.
+	media    clue = '3' // It is, unless a manifest was seen in it or above it.
+	unknown  clue = '4' // It is not, but may lie in a title.
+	foreign  clue = '5' // The path is in no service.
 )
 
 var (

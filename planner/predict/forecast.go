@@ -56,7 +56,9 @@ func Forecast(log *demand.Log, at int64, horizon time.Duration) *Result {
 	h.advance(now)
 	m := fit(examples)
 	// A log that fell silent is ranked as it stood, and the silence lowers every count.
-	scale := horizon.Seconds() / float64(step+at-now)
+	// A few views are trusted for no more times their span than their number.
+	trusted := float64(len(past.Views)) * float64(max(now-past.Views[0].Time, shortestSpan))
+	scale := min(horizon.Seconds(), trusted) / float64(step+at-now)
 	for title := range h.titles {
 		if h.titles[title].watched {
 			r.Views[title] = scale * m.expect(new(h.describe(title)))

@@ -8,11 +8,11 @@ import (
 )
 
 // Each title has counts that decay at several speeds. Their half-lives run, in equal
-// ratios, from a quarter of a step, or less in a busy log, to twice the length of the log.
+// ratios, from a quarter of a step, give or take for the views in it, to twice the length of the log.
 const (
-	quickest, quick, middling, slowest = 0, 2, 3, 5
-	memories                           = slowest + 1
-	viewsInAHalfLife                   = 1000 // The shortest need hold no more.
+	quickest, quicker, quick, middling, slow, slowest = 0, 1, 2, 3, 4, 5
+	memories                                          = slowest + 1
+	fewestInAHalfLife, mostInAHalfLife                = 20, 1000 // Views, in the shortest.
 )
 
 // A history replays a log, and sums up each title as it stands.
@@ -30,10 +30,12 @@ type history struct {
 }
 
 type titleState struct {
-	counts   [memories]float64
-	audience habits // Summed over its views, and decayed as the middling count.
-	first    int64
-	watched  bool
+	counts [memories]float64
+	// Occasions are counts in which a view soon after another is worth less, as both may have one cause.
+	occasions   [memories]float64
+	audience    habits // Summed over its views, and decayed as the middling count.
+	first, last int64
+	watched     bool
 }
 
 // habits describe a viewer. They tell apart the many titles that have a view or two.
@@ -53,8 +55,12 @@ func newHistory(past *demand.Log, until, step int64) *history {
 		coming: past.Views, start: start, now: start, step: step,
 		titles: make([]titleState, len(past.Titles)), users: make([]userState, past.Users), random: rand.New(rand.NewPCG(1, 1)),
 	}
-	shortest := max(float64(step)/64, min(float64(step)/4, float64(timeOfLast(past.Views, viewsInAHalfLife))))
-	longest := 2 * float64(max(until-start, shortestSpan))
+	shortest, longest := float64(step)/4, 2*float64(max(until-start, shortestSpan))
+	if views := len(past.Views); views > mostInAHalfLife {
+		shortest = max(shortest/16, min(shortest, float64(timeOfLast(past.Views, mostInAHalfLife))))
+	} else {
+		shortest = max(shortest, longest/2*min(1, fewestInAHalfLife/float64(views)))
+	}
 	for i := range h.halfLives {
 		h.halfLives[i] = shortest * math.Pow(longest/shortest, float64(i)/slowest)
 	}
@@ -74,15 +80,19 @@ func (h *history) advance(to int64) {
 			stale, left = v.Time+h.step/256, h.decay(to-v.Time)
 		}
 		t := &h.titles[v.Title]
-		if !t.watched {
+		occasion := 1.0
+		if gap := float64(v.Time - t.last); t.watched {
+			occasion = gap / (gap + float64(h.step)/10)
+		} else {
 			t.watched, t.first = true, v.Time
 		}
+		t.last = v.Time
 		viewer := h.follow(v, math.Log(1+t.counts[middling]/left[middling]))
-		t.add(&left, viewer)
-		h.all.add(&left, viewer)
+		t.add(&left, occasion, viewer)
+		h.all.add(&left, occasion, viewer)
 	}
 	h.now = to
-	for i, left := range h.decay(max(to-h.start, h.step)) {
+	for i, left := range h.decay(max(to-h.start, h.step, shortestSpan)) {
 		h.perStep[i] = float64(h.step) * math.Ln2 / h.halfLives[i] / (1 - left)
 	}
 }
@@ -112,14 +122,16 @@ func (h *history) follow(v demand.View, fame float64) habits {
 func (t *titleState) fade(left *[memories]float64) {
 	for i := range t.counts {
 		t.counts[i] *= left[i]
+		t.occasions[i] *= left[i]
 	}
 	t.audience.binge *= left[middling]
 	t.audience.taste *= left[middling]
 }
 
-func (t *titleState) add(weights *[memories]float64, viewer habits) {
+func (t *titleState) add(weights *[memories]float64, occasion float64, viewer habits) {
 	for i, w := range weights {
 		t.counts[i] += w
+		t.occasions[i] += w * occasion
 	}
 	t.audience.binge += viewer.binge * weights[middling]
 	t.audience.taste += viewer.taste * weights[middling]
@@ -131,7 +143,7 @@ func (h *history) describe(title int) description {
 	recent := t.counts[middling]
 	unusual := func(own, all float64) float64 { return (own - recent*all/h.all.counts[middling]) / (recent + 1) }
 	d := description{
-		recent: recent, ever: t.counts[slowest], age: float64(h.now-t.first) / float64(h.step),
+		counts: t.counts, occasions: t.occasions, age: float64(h.now-t.first) / float64(h.step),
 		audience: habits{unusual(t.audience.binge, h.all.audience.binge), unusual(t.audience.taste, h.all.audience.taste)},
 	}
 	for i, count := range t.counts {

@@ -78,8 +78,25 @@ func newSimilarity(rows, columns [][]int32) *Similarity {
 	return s
 }
 
-// Nearest returns the k others that are most like one, with their cosines.
+// Nearest returns the k titles that share the most viewers with one, and their cosines.
+// To choose by cosine would fill the list with titles that have a single viewer.
 func (s *Similarity) Nearest(to int32, k int) []Scored {
+	s.count(to)
+	nearest := s.shared.drain(k, []int32{to}, nil)
+	for i, n := range nearest {
+		nearest[i].Score *= s.scale[n.Title]
+	}
+	return nearest
+}
+
+// closest returns the k others with the highest cosines.
+func (s *Similarity) closest(to int32, k int) []Scored {
+	s.count(to)
+	return s.shared.drain(k, []int32{to}, s.scale)
+}
+
+// count tallies the columns that each row shares with one, over the norm of that one.
+func (s *Similarity) count(to int32) {
 	sample := latest(s.rows[to])
 	each := s.scale[to] * float64(len(s.rows[to])) / float64(max(1, len(sample)))
 	for _, column := range sample {
@@ -87,5 +104,4 @@ func (s *Similarity) Nearest(to int32, k int) []Scored {
 			s.shared.add(other, each)
 		}
 	}
-	return s.shared.drain(k, []int32{to}, s.scale)
 }

@@ -9,10 +9,10 @@ import (
 
 // A description is what is known of a title at some time.
 type description struct {
-	rates        [memories]float64 // Views a step, as each decayed count has them.
-	recent, ever float64           // The middling count, and the slowest.
-	age          float64           // Steps since its first view.
-	audience     habits            // Of its viewers, less those of all viewers.
+	rates             [memories]float64 // Views a step, as each decayed count has them.
+	counts, occasions [memories]float64
+	age               float64 // Steps since its first view.
+	audience          habits  // Of its viewers, less those of all viewers.
 }
 
 // An example is a title, and its views in the step after it was described.
@@ -22,10 +22,10 @@ type example struct {
 }
 
 const (
-	terms = 14
+	terms = 17
 	// dispersion is that of a negative binomial law. Under Poisson's, a few hits would
 	// settle the model, and they are not the titles that are hard to rank.
-	dispersion = 0.3
+	dispersion = 0.05
 )
 
 // A model expects a blend of a title's rates, times a correction that is log-linear in
@@ -48,13 +48,15 @@ func (m *model) factor(x *[terms]float64) float64 {
 }
 
 // termsOf gives a title's size, its trends, which mean more where there are many views
-// behind them, how new it is, and its audience.
+// behind them, whether those came steadily or in bursts, how new it is, and its audience.
 func termsOf(d *description, blended float64) [terms]float64 {
 	trend := func(memory int) float64 { return math.Log((d.rates[memory]/blended + 1) / 2) }
-	now, lately, ever, sure := trend(quickest), trend(quick), trend(slowest), d.recent/(d.recent+10)
+	now, lately, ever, sure := trend(quickest), trend(quick), trend(slowest), d.counts[middling]/(d.counts[middling]+10)
+	steadiness := func(memory int) float64 { return math.Log((d.occasions[memory] + 0.5) / (d.counts[memory] + 0.5)) }
 	return [terms]float64{
-		1, math.Log(blended), math.Log(1 + blended), math.Log(1 + 4*blended), 1 / (1 + d.ever),
+		1, math.Log(blended), math.Log(1 + blended), math.Log(1 + 4*blended), 1 / (1 + d.counts[slowest]),
 		now, lately, ever, sure * now, sure * lately, sure * ever,
+		steadiness(quicker), steadiness(slow), math.Log(1 + d.occasions[quick]),
 		1 / (1 + d.age), d.audience.binge, d.audience.taste,
 	}
 }
@@ -97,12 +99,15 @@ func (m *model) fitBlend(examples []example) {
 
 // fitCorrection is a ridge regression by Newton's method, in steps of limited length.
 func (m *model) fitCorrection(examples []example) {
-	const rounds, ridge = 5, 5
+	const rounds = 5
+	viewed := 1.0
 	blended, xs := make([]float64, len(examples)), make([][terms]float64, len(examples))
 	for i := range examples {
 		blended[i] = m.blended(&examples[i].description)
 		xs[i] = termsOf(&examples[i].description, blended[i])
+		viewed += min(1, examples[i].views)
 	}
+	ridge := 1 + math.Pow(300/viewed, 2) // A few dozen examples cannot tell so many terms apart.
 	for range rounds {
 		slope, curvature := make([]float64, terms), make([]float64, terms*terms)
 		for i := range examples {

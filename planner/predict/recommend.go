@@ -45,7 +45,7 @@ func FromNeighbours(m *Matrix, nearest func(title int32) []Scored) Recommender {
 func UserBased(m *Matrix) Recommender {
 	similarity, sums := newSimilarity(m.Titles, m.Users), tally{scores: make([]float64, len(m.Users))}
 	return func(user int32, k int) []Scored {
-		for _, peer := range similarity.Nearest(user, peers) {
+		for _, peer := range similarity.closest(user, peers) {
 			for _, title := range latest(m.Titles[peer.Title]) {
 				sums.add(title, peer.Score)
 			}
