@@ -19,7 +19,8 @@ const (
 func AccessLog() *Layout {
 	when := TimeColumn()
 	// To nginx, request_time is how long a request took.
-	when.Names = append([]string{"timeiso8601", "timelocal", "msec"}, slices.DeleteFunc(when.Names, func(name string) bool { return name == "requesttime" })...)
+	when.Names = slices.DeleteFunc(when.Names, func(name string) bool { return name == "requesttime" })
+	when.Names = slices.Insert(when.Names, 1, "timeiso8601", "timelocal", "msec")
 	viewing := ViewingLog().Columns
 	return &Layout{
 		Columns: []Column{

@@ -54,35 +54,46 @@ type Builder struct {
 	users           numbering[uint64]
 	titles, regions numbering[string]
 	blocks          [][]View // Unlike one slice, they grow without a copy.
+	waiting         []uint64 // The users of the last block.
 	views           int
 	first, last     int64
 }
 
 // Add adds a view by a user who is known by a hash.
 func (b *Builder) Add(time int64, user uint64, title, region string) {
-	b.add(View{time, b.users.of(user), b.titles.of(title), b.regions.of(region)})
+	b.add(View{Time: time, Title: b.titles.of(title), Region: b.regions.of(region)}, user)
 }
 
 // AddText adds a view by a named user. It keeps none of its arguments.
 func (b *Builder) AddText(time int64, user, title, region []byte) {
-	b.add(View{time, b.users.of(xxh3.Hash(user)), numberOfText(&b.titles, title), numberOfText(&b.regions, region)})
+	b.add(View{Time: time, Title: numberOfText(&b.titles, title), Region: numberOfText(&b.regions, region)}, xxh3.Hash(user))
 }
 
-func (b *Builder) add(v View) {
+func (b *Builder) add(v View, user uint64) {
 	const largestBlock = 1 << 16
 	if b.views == 0 {
 		b.first, b.last = v.Time, v.Time
 	}
 	n := len(b.blocks) - 1
 	if n < 0 || len(b.blocks[n]) == cap(b.blocks[n]) {
+		b.numberUsers()
 		b.blocks, n = append(b.blocks, make([]View, 0, min(b.views+16, largestBlock))), n+1
 	}
-	b.blocks[n], b.views = append(b.blocks[n], v), b.views+1
+	b.blocks[n], b.waiting, b.views = append(b.blocks[n], v), append(b.waiting, user), b.views+1
 	b.first, b.last = min(b.first, v.Time), max(b.last, v.Time)
+}
+
+// numberUsers looks up a block's users together, so that the waits for memory overlap.
+func (b *Builder) numberUsers() {
+	for i, user := range b.waiting {
+		b.blocks[len(b.blocks)-1][i].User = b.users.of(user)
+	}
+	b.waiting = b.waiting[:0]
 }
 
 // Log returns the views added so far, and empties the Builder.
 func (b *Builder) Log() *Log {
+	b.numberUsers()
 	b.users.numbers, b.titles.numbers = nil, nil // The sort needs the room.
 	l := &Log{Titles: b.titles.keys, Regions: b.regions.keys, userKeys: b.users.keys, Views: b.sorted()}
 	*b = Builder{}

@@ -1,6 +1,7 @@
 package demand
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 
@@ -68,13 +69,24 @@ func Scan(rows *table.Reader, visit func(Row)) {
 }
 
 func addRow(b *Builder, rows *table.Reader, row Row) {
-	if len(row.Title) > longestName || len(row.Region) > longestName {
+	if row.User, row.Title, row.Region = tidy(row.User), tidy(row.Title), tidy(row.Region); len(row.User) == 0 || len(row.Title) == 0 {
+		rows.Fail("the row's user or item is only spaces; fill it in, or remove the row")
+	} else if len(row.Title) > longestName || len(row.Region) > longestName {
 		rows.Fail("a title or region has more than %d bytes, which is the limit; shorten it", longestName)
 	} else if b.views == mostRows {
 		rows.Fail("the log has more than %d rows, which is the limit; take a part of it", mostRows)
 	} else {
 		b.AddText(int64(math.Floor(row.Time)), row.User, row.Title, row.Region)
 	}
+}
+
+// tidy drops the spaces around a name, and makes those that do not break plain ones.
+func tidy(name []byte) []byte {
+	const noBreak = "\u00a0"
+	if bytes.IndexByte(name, noBreak[1]) >= 0 {
+		name = bytes.ReplaceAll(name, []byte(noBreak), []byte(" "))
+	}
+	return bytes.TrimSpace(name)
 }
 
 func (o Options) note(text string) {

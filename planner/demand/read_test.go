@@ -105,6 +105,12 @@ nodes:
 	}
 }
 
+func TestSpacesThatCannotBeSeenMakeNoOtherTitle(t *testing.T) {
+	if got, _ := read(t, "user,item,time\na,\" Là haut \",1\nb,Là\u00a0haut,2\n", Options{}); !slices.Equal(got, []string{"1 Là haut ", "2 Là haut "}) {
+		t.Errorf("%q", got)
+	}
+}
+
 func TestABadRowStopsTheReadingOrIsCounted(t *testing.T) {
 	for _, c := range []struct {
 		text, line string
