@@ -88,14 +88,14 @@ func (r *runs) titleOf(request View) int32 {
 			own, seen = title, true
 		}
 	}
-	switch {
-	case kind == playlist:
+	switch kind {
+	case playlist:
 		if !seen {
 			own = r.titles.of(name)
 		}
 		r.of[name] = own
 		return own
-	case kind == media:
+	case media:
 		r.guessed++
 		return r.titles.of(name)
 	}

@@ -107,7 +107,7 @@ func (m *model) fitCorrection(examples []example) {
 		xs[i] = termsOf(&examples[i].description, blended[i])
 		viewed += min(1, examples[i].views)
 	}
-	ridge := 1 + math.Pow(300/viewed, 2) // A few dozen examples cannot tell so many terms apart.
+	ridge := 1 + (300/viewed)*(300/viewed) // A few dozen examples cannot tell so many terms apart.
 	for range rounds {
 		slope, curvature := make([]float64, terms), make([]float64, terms*terms)
 		for i := range examples {
