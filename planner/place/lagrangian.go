@@ -6,15 +6,13 @@ import (
 	"slices"
 )
 
-func tune(_ string, x float64) float64 { return x }
-
 // lagrangian prices storage and service in a market. Each round, it repairs the
 // market's layout into one that fits; now and then, the prices give a bound.
 func (s *search) lagrangian(ctx context.Context) {
 	r := newRepairer(s.problem)
 	l, free := s.emptyLayout(), make([]float64, len(s.Sites))
 	r.load(l, free, 0)
-	_, margins, err := r.sweep(ctx, s.random.Perm(len(s.Sites)))
+	margins, err := r.sweep(ctx, s.random.Perm(len(s.Sites)))
 	if err != nil {
 		return
 	}
@@ -31,10 +29,10 @@ func (s *search) lagrangian(ctx context.Context) {
 	storage, service := slices.Clone(margins), slices.Clone(shipment.Price)
 	nextBound, lastGain, lastGap := 4, 0, 1.0
 	for round := 1; !s.optimal() && round < 2*lastGain+60; round++ {
-		if m.pass(ctx, s.random, 1/(1+float64(round)/tune("COOL", 10)), unit) != nil {
+		if m.pass(ctx, s.random, 1/(1+float64(round)/4), unit) != nil {
 			return
 		}
-		weight := min(1, tune("AVG", 6)/float64(round+2))
+		weight := min(1, 6/float64(round+2))
 		for j := range storage {
 			storage[j] += weight * (m.storage.base[j] - storage[j])
 			service[j] += weight * (m.service.base[j] - service[j])
@@ -42,7 +40,7 @@ func (s *search) lagrangian(ctx context.Context) {
 		l = m.layout(s.random)
 		r.load(l, service, mean(service)*0.1*math.Pow(0.01, s.random.Float64()))
 		for range 2 {
-			if _, _, err := r.sweep(ctx, s.random.Perm(len(s.Sites))); err != nil {
+			if _, err := r.sweep(ctx, s.random.Perm(len(s.Sites))); err != nil {
 				return
 			}
 		}
@@ -53,7 +51,7 @@ func (s *search) lagrangian(ctx context.Context) {
 			s.raiseBound(ctx, l, storage, service)
 			nextBound += max(4, round/4)
 		}
-		if s.gap() < 0.9*lastGap && lastGap > 1e-4 {
+		if s.gap() < 0.9*lastGap && lastGap > 1e-3 {
 			lastGain, lastGap = round, s.gap()
 		}
 		s.endRound()

@@ -84,7 +84,7 @@ func newMarket(p *problem, start layout, storagePrice, servicePrice []float64) *
 		}
 	}
 	// A lot is a small part of a typical site, as far as a budget of extra lots allows.
-	grain := tune("GRAIN", 40)
+	const grain = 40
 	parts, total := make([]float64, len(p.titles)), 0.0
 	for t := range parts {
 		parts[t] = grain * min(1, p.size[t]/mean(storage))
@@ -137,9 +137,9 @@ func (m *market) pass(ctx context.Context, random *rand.Rand, force, unit float6
 	for t, count := range m.count {
 		requests, storage = requests+count, storage+m.size[t]
 	}
-	floor := tune("FLOOR", 0.2)*mean(m.storage.base) + 1e-4*unit*requests/storage/float64(len(m.Sites))
-	m.storage.open(func(site int) float64 { return tune("KS", 2) * force * (m.storage.base[site] + floor) })
-	m.service.open(func(int) float64 { return tune("KB", 0.3) * force * unit })
+	floor := 0.2*mean(m.storage.base) + 1e-4*unit*requests/storage/float64(len(m.Sites))
+	m.storage.open(func(site int) float64 { return 2 * force * (m.storage.base[site] + floor) })
+	m.service.open(func(int) float64 { return 0.3 * force * unit })
 	weight := 1 / float64(len(m.lots))
 	for n, i := range random.Perm(len(m.lots)) {
 		if n%64 == 0 && ctx.Err() != nil {

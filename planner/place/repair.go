@@ -3,7 +3,6 @@ package place
 import (
 	"context"
 	"math"
-	"slices"
 )
 
 // A choice is the two cheapest ways to serve a request, service prices included.
@@ -89,24 +88,23 @@ func (r *repairer) saving(t, site int) float64 {
 	return sum - r.copyCost(t, site)
 }
 
-// sweep refills the sites in turn, after which the layout fits. It returns how many
-// copies changed, and what one more unit of storage would save at each site.
-func (r *repairer) sweep(ctx context.Context, sites []int) (changes int, margins []float64, err error) {
+// sweep refills the sites in turn, after which the layout fits. It returns
+// what one more unit of storage would save at each site.
+func (r *repairer) sweep(ctx context.Context, sites []int) (margins []float64, err error) {
 	margins = make([]float64, len(r.Sites))
 	for _, site := range sites {
 		if err := ctx.Err(); err != nil {
-			return 0, nil, err
+			return nil, err
 		}
 		margins[site] = r.refill(site)
 		for t, chosen := range r.chosen {
 			if chosen != r.layout.has(t, site) {
 				r.layout.flip(t, site)
 				r.update(t)
-				changes++
 			}
 		}
 	}
-	return changes, margins, nil
+	return margins, nil
 }
 
 // refill sets chosen to the titles that a site should have.
@@ -135,7 +133,7 @@ func (r *repairer) refill(site int) float64 {
 	}
 	if worth < 0 {
 		clear(r.chosen)
-		for it := range slices.Values(packed) {
+		for _, it := range packed {
 			r.chosen[it.title] = true
 		}
 	}

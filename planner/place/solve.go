@@ -18,7 +18,11 @@ type Method string
 // The methods. Lagrangian is the default.
 const (
 	Lagrangian Method = "lagrangian"
+	Genetic    Method = "ga"
+	Demes      Method = "demes"
+	Greedy     Method = "greedy"
 	Local      Method = "local"
+	Random     Method = "random"
 )
 
 var methods = []struct {
@@ -26,7 +30,11 @@ var methods = []struct {
 	run  func(*search, context.Context)
 }{
 	{Lagrangian, (*search).lagrangian},
+	{Genetic, func(s *search, ctx context.Context) { s.evolve(ctx, 1) }},
+	{Demes, func(s *search, ctx context.Context) { s.evolve(ctx, demeCount) }},
+	{Greedy, (*search).greedy},
 	{Local, (*search).local},
+	{Random, (*search).atRandom},
 }
 
 // MethodNames lists the methods, the default first.
@@ -40,10 +48,12 @@ func MethodNames() string {
 
 // Options say how to solve. The zero value is the default method, until it converges.
 type Options struct {
-	Method   Method
-	Time     time.Duration // 0 is no limit.
-	Seed     uint64
-	Progress func(Progress) // If set, it is called after each round, on Solve's goroutine.
+	Method Method
+	Time   time.Duration // 0 is no limit.
+	Seed   uint64
+	// PushRelabel makes the genetic methods find fitness by the paper's algorithm.
+	PushRelabel bool
+	Progress    func(Progress) // If set, it is called after each round, on Solve's goroutine.
 }
 
 // Progress is the state of a search.
