@@ -169,7 +169,7 @@ func (g *sinkGraph) augment(from, to int) bool {
 			amount = min(amount, g.acceptRoom(h.from, w))
 		case g.cheapest(h.from, w) > h.cost:
 			return false
-		default:
+		case !g.passesThrough(from, h.from, g.moves[h.from*n+w][0].from):
 			amount = min(amount, g.arcs[g.moves[h.from*n+w][0].from].flow)
 		}
 	}
@@ -192,6 +192,13 @@ func (g *sinkGraph) augment(from, to int) bool {
 	g.excess[from] -= amount
 	g.excess[to] += amount
 	return true
+}
+
+// passesThrough reports whether the path enters v by the arc by which it leaves.
+// That arc's flow is then no limit; as one, a speck of it would go round for ever.
+func (g *sinkGraph) passesThrough(start, v int, leaving int32) bool {
+	h := g.via[v]
+	return v != start && !h.accept && g.cheapest(h.from, v) <= h.cost && g.moves[h.from*len(g.price)+v][0].to == leaving
 }
 
 func (g *sinkGraph) shift(m move, amount float64) {
