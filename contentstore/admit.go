@@ -29,7 +29,7 @@ func (v *volume) demand(name ccn.Name, number uint32) policy.Demand {
 	d := policy.Demand{Key: demandKey(v.nameHash(name), number)}
 	s := v.store.config.Standing(name)
 	if d.Gain, d.Home, d.Pinned = s.Gain, s.Home, s.Pinned; d.Home {
-		d.Rendition = policy.Rendition(name.Path())
+		d.Rendition = name.Rendition()
 	}
 	return d
 }

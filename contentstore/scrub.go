@@ -1,6 +1,7 @@
 package contentstore
 
 import (
+	"context"
 	"math/rand/v2"
 	"time"
 )
@@ -15,8 +16,22 @@ const (
 )
 
 func (v *volume) scrub() {
-	// What is pinned may have changed while the node was down.
-	for id := uint32(1); id <= v.lastChunk() && v.isOpen(); id++ {
+	v.repin(context.Background()) // What is pinned may have changed while the node was down.
+	for v.scrubOnce() && v.store.pause(scrubRest) {
+	}
+}
+
+// Repin unpins what is no longer to be pinned.
+func (s *Store) Repin(ctx context.Context) {
+	for _, v := range s.volumes {
+		if v.ready.Load() {
+			v.repin(ctx)
+		}
+	}
+}
+
+func (v *volume) repin(ctx context.Context) {
+	for id := uint32(1); id <= v.lastChunk() && v.isOpen() && ctx.Err() == nil; id++ {
 		v.mu.RLock()
 		pinned := v.entry(chunkKind, id).at.written() && v.policy.Pinned(id)
 		v.mu.RUnlock()
@@ -24,8 +39,24 @@ func (v *volume) scrub() {
 			v.revisit(id)
 		}
 	}
-	for v.scrubOnce() && v.store.pause(scrubRest) {
+}
+
+// Repin pins the chunks of an object if they are to be and there is room, and
+// reports whether all are pinned.
+func (o *Object) Repin() bool {
+	v, all := o.volume, true
+	d := v.demand(o.Name, 0)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.heads.at(o.id).tag != o.tag {
+		return false
 	}
+	for _, id := range v.chunksOf(o.id) {
+		d.Key = v.demandKey(id)
+		v.policy.Repin(id, d)
+		all = all && v.policy.Pinned(id)
+	}
+	return all
 }
 
 func (v *volume) isOpen() bool {

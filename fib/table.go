@@ -7,18 +7,11 @@ package fib
 
 import (
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/rendezvous"
 )
-
-// An Entry says how to reach the names under a prefix. The longest match wins.
-type Entry struct {
-	Prefix  string   // Ends in "/".
-	Holders []string // Nodes that a plan placed these names on.
-}
 
 // A View is what one node believes of the others. Nodes need not agree. In the
 // zero View, all is well.
@@ -39,8 +32,7 @@ type Table struct {
 	index       map[string]int32
 	ways        []way // By node.
 	homes, pops members
-	entries     []Entry
-	byPrefix    map[string]int32
+	entries     *Entries
 }
 
 type way struct {
@@ -68,9 +60,9 @@ func (m *members) pick(name ccn.Name) int32 {
 }
 
 // New computes the table of the node self.
-func New(self string, t Topology, entries []Entry, view View) *Table {
+func New(self string, t Topology, entries *Entries, view View) *Table {
 	index := t.index()
-	table := &Table{self: index[self], nodes: t.Nodes, index: index, ways: make([]way, len(t.Nodes)), entries: entries, byPrefix: map[string]int32{}}
+	table := &Table{self: index[self], nodes: t.Nodes, index: index, ways: make([]way, len(t.Nodes)), entries: entries}
 	working := func(l Link) bool { return !view.Cut[l] }
 	connected := t.treeOf(index, table.self, func(Link) bool { return true }, nil)
 	choices := []tree{connected}
@@ -94,9 +86,6 @@ func New(self string, t Topology, entries []Entry, view View) *Table {
 	}
 	if len(table.pops.nodes) == 0 {
 		table.pops = lastResort
-	}
-	for i, e := range entries {
-		table.byPrefix[e.Prefix] = int32(i)
 	}
 	return table
 }
@@ -124,20 +113,12 @@ type Target struct{ Entry, Home, PoP int32 }
 
 // Target looks a name up.
 func (t *Table) Target(name ccn.Name) Target {
-	target := Target{None, t.homes.pick(name), t.pops.pick(name)}
-	for prefix := name.Path(); prefix != ""; prefix = prefix[:max(len(prefix)-1, 0)] {
-		prefix = prefix[:strings.LastIndexByte(prefix, '/')+1]
-		if i, ok := t.byPrefix[prefix]; ok {
-			target.Entry = i
-			break
-		}
-	}
-	return target
+	return Target{t.entries.match(name), t.homes.pick(name), t.pops.pick(name)}
 }
 
-// Agrees reports whether two tables of one topology and plan give every name the same Target.
+// Agrees reports whether two tables of one topology give every name the same Target.
 func (t *Table) Agrees(other *Table) bool {
-	return slices.Equal(t.homes.nodes, other.homes.nodes) && slices.Equal(t.pops.nodes, other.pops.nodes)
+	return t.entries.sameNames(other.entries) && slices.Equal(t.homes.nodes, other.homes.nodes) && slices.Equal(t.pops.nodes, other.pops.nodes)
 }
 
 // Home returns the node that keeps the fleet's copy of an object, and the cost of
@@ -149,9 +130,9 @@ func (t *Table) Home(target Target) (home string, cost float64) {
 	return t.nodes[target.Home].Name, t.ways[target.Home].cost
 }
 
-// Holds reports whether an object is placed on this node.
-func (t *Table) Holds(target Target) bool {
-	return target.Entry != None && slices.Contains(t.entries[target.Entry].Holders, t.nodes[t.self].Name)
+// Keeps reports whether an object is placed on this node.
+func (t *Table) Keeps(target Target) bool {
+	return target.Entry != None && slices.Contains(t.entries.list[target.Entry].Keepers, t.nodes[t.self].Name)
 }
 
 // A Route is one leg, from the node where it starts.
@@ -169,7 +150,7 @@ func (t *Table) Next(target Target, after ccn.Leg) (Route, bool) {
 		return Route{}, false
 	}
 	if after < ccn.LegHolder {
-		if holder := t.nearest(t.entries[target.Entry].Holders); holder != None && holder != t.self {
+		if holder := t.nearest(t.entries.list[target.Entry].Holders); holder != None && holder != t.self {
 			return Route{Leg: ccn.LegHolder, Hops: t.hops(holder)}, true
 		}
 	}

@@ -78,13 +78,15 @@ func TestHomesFollowCapacityAndOnlyADeadNodesMove(t *testing.T) {
 }
 
 func TestLegsOnlyAdvanceAndTheLongestPrefixDecides(t *testing.T) {
-	table := New("a", star, []Entry{{Prefix: "/vod/"}, {Prefix: "/vod/film/", Holders: []string{"pop", "core"}}, {Prefix: "/vod/film/extra/"}}, View{})
+	table := New("a", star, NewEntries(Entry{Prefix: "/vod/"}, Entry{Prefix: "/vod/film/", Holders: []string{"pop", "core"}}, Entry{Prefix: "/vod/film/extra/"},
+		Entry{Prefix: "/vod/show/", Holders: []string{"core"}, Kinds: []uint64{ccn.Name("/vod/show/other").Kind()}}), View{})
 	toPoP, toHome := Route{Leg: ccn.LegPoP, Hops: []string{"core", "pop"}}, Route{Leg: ccn.LegHome, Hops: []string{"core", "b"}, Detour: true}
 	for prefix, want := range map[string][]Route{
 		"/vod/films":       {toHome, toPoP},
 		"/vod/a?/film/":    {toHome, toPoP},
 		"/vod/film/":       {{Leg: ccn.LegHolder, Hops: []string{"core"}}, toHome, toPoP},
 		"/vod/film/extra/": {toHome, toPoP},
+		"/vod/show/":       {toHome, toPoP},
 		"/other/":          nil,
 	} {
 		name := ccn.Name(prefix)

@@ -136,6 +136,12 @@ func (n *Node) registerControlMetrics() {
 	flag("vipeer_purges_caught_up", "Whether the node has learnt what purges it missed while it was down.", n.purges.CaughtUp)
 	flag("vipeer_drained", "Whether an operator has taken the node out of service.", func() bool { return slices.Contains(n.agent.DrainedNodes(), n.Name) })
 	flag("vipeer_reload_failed", "Whether the last reload was refused.", func() bool { return n.reloaded.Load() != nil && n.reloaded.Load().err != nil })
+	counter := func(name, help string, value func() int64) {
+		promauto.With(n.Metrics).NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, func() float64 { return float64(value()) })
+	}
+	counter("vipeer_views_dropped_total", "Views that could not be reported to the planner.", n.agent.DroppedViews)
+	counter("vipeer_plan_filled_bytes_total", "Bytes that the node has fetched for plans.", n.agent.FilledBytes)
+	gauge("vipeer_plan_version", "The plan that the node carries out, or 0.", func() float64 { return float64(n.agent.Report().Fill.Version) })
 	if n.Is(fleet.Edge) {
 		gauge("vipeer_load", "The largest of the edge's shares of bandwidth, connections and CPU.", func() float64 { return n.agent.Report().Used })
 		gauge("vipeer_shed", "The share of its viewers that the edge wants sent elsewhere.", func() float64 { return n.agent.Report().Shed })

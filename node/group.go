@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/node/operate"
 )
 
 var (
@@ -23,6 +24,7 @@ var (
 type Options struct {
 	Log       *slog.Logger
 	Load      func() (*fleet.Fleet, error) // Reads the fleet file again.
+	Planner   operate.Planner              // For nodes with that role.
 	Profiling bool                         // Serve /debug/pprof on the admin address.
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/fib"
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/plan"
 	"github.com/vipeer-cdn/vipeer/node/face"
 	"github.com/vipeer-cdn/vipeer/node/forward"
 	"github.com/vipeer-cdn/vipeer/replication"
@@ -20,8 +21,8 @@ type Layout struct {
 	*fleet.Fleet
 	Topology fib.Topology
 	Strategy replication.Strategy
-	entries  []fib.Entry
-	transit  float64
+	// Transit is what a byte from an origin costs, in the unit of link costs.
+	Transit float64
 }
 
 // NewLayout also checks what package fleet cannot.
@@ -31,7 +32,7 @@ func NewLayout(f *fleet.Fleet) (*Layout, error) {
 		return nil, f.Refuse("strategy", err)
 	}
 	t := Topology(f)
-	return &Layout{f, t, strategy, entries(f), cmp.Or(f.TransitCost, replication.DefaultTransitCost) * t.MeanCost()}, nil
+	return &Layout{f, t, strategy, cmp.Or(f.TransitCost, replication.DefaultTransitCost) * t.MeanCost()}, nil
 }
 
 func (l *Layout) vouches(name ccn.Name, head *ccn.Head) bool {
@@ -41,8 +42,8 @@ func (l *Layout) vouches(name ccn.Name, head *ccn.Head) bool {
 }
 
 // Rules returns those of a node that has a view.
-func (l *Layout) Rules(self string, view fib.View) forward.Rules {
-	return forward.Rules{FIB: fib.New(self, l.Topology, l.entries, view), Strategy: l.Strategy, Transit: l.transit}
+func (l *Layout) Rules(self string, entries *fib.Entries, view fib.View) forward.Rules {
+	return forward.Rules{FIB: fib.New(self, l.Topology, entries, view), Strategy: l.Strategy, Transit: l.Transit}
 }
 
 // Policy returns the part of a store's policy that the file decides.
@@ -70,31 +71,41 @@ func Topology(f *fleet.Fleet) (t fib.Topology) {
 	return t
 }
 
-// entries returns a prefix for each service, and for each folder that is pinned.
-func entries(f *fleet.Fleet) (all []fib.Entry) {
-	for _, s := range f.Services {
+// Entries returns a prefix for each service, for each folder that is pinned, and
+// for each title of a plan. holds says whether a node has all of one.
+func (l *Layout) Entries(p *plan.Plan, holds func(node string, t *plan.Title) bool) *fib.Entries {
+	var all, pins []fib.Entry
+	for _, s := range l.Services {
 		for _, probe := range []ccn.Probe{ccn.NoProbe, ccn.HeadProbe, ccn.PreflightProbe} {
 			all = append(all, fib.Entry{Prefix: ccn.ServicePrefix(s.Name + string(probe))})
 		}
 	}
-	var pins []fib.Entry
-	for _, n := range f.Nodes {
+	for _, n := range l.Nodes {
 		for _, path := range n.Pin {
-			s, rest := f.ServiceOf(path)
-			pins = append(pins, fib.Entry{Prefix: ccn.ServicePrefix(s.Name) + rest, Holders: []string{n.Name}})
+			s, rest := l.ServiceOf(path)
+			pins = append(pins, fib.Entry{Prefix: ccn.ServicePrefix(s.Name) + rest, Keepers: []string{n.Name}})
 		}
 	}
-	// Only the longest match counts, so it names the holders of the shorter ones too.
-	for _, pin := range pins {
-		e := fib.Entry{Prefix: pin.Prefix}
-		for _, other := range pins {
-			if strings.HasPrefix(pin.Prefix, other.Prefix) {
-				e.Holders = append(e.Holders, other.Holders...)
+	// Only the longest match counts, so it names the nodes of the pins around it too.
+	add := func(e fib.Entry) {
+		for _, pin := range pins {
+			if strings.HasPrefix(e.Prefix, pin.Prefix) {
+				e.Keepers, e.Holders = slices.Concat(e.Keepers, pin.Keepers), slices.Concat(e.Holders, pin.Keepers)
 			}
 		}
 		all = append(all, e)
 	}
-	return all
+	for _, pin := range pins {
+		add(fib.Entry{Prefix: pin.Prefix})
+	}
+	for i := range p.Titles {
+		t := &p.Titles[i]
+		holders := slices.DeleteFunc(slices.Clone(t.Nodes), func(node string) bool { return !holds(node, t) })
+		for _, prefix := range t.Prefixes {
+			add(fib.Entry{Prefix: prefix, Kinds: t.Kinds, Keepers: t.Nodes, Holders: holders})
+		}
+	}
+	return fib.NewEntries(all...)
 }
 
 func (l *Layout) neighbours(self string) (all []face.Neighbour) {

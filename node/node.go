@@ -49,6 +49,7 @@ type Node struct {
 	routing     sync.Mutex
 	watch       gossip.Watch
 	view        fib.View
+	entries     *fib.Entries
 	routes      forward.Routes
 	outdated    chan struct{}
 	stopRouting func()
@@ -81,7 +82,7 @@ func (n *Node) load() (err error) {
 		n.purges.SetCaughtUp()
 	}
 	n.agent = operate.New(operate.Config{
-		Self: n.Name, Fleet: n.Fleet, Purges: n.purges, Dir: n.folder(), Tracker: n.tracker.Load, Drained: n.refresh, Log: n.log,
+		Self: n.Name, Fleet: n.Fleet, Purges: n.purges, Dir: n.folder(), Tracker: n.tracker.Load, Changed: n.refresh, Planner: n.process.Planner, FleetKey: n.keys.FleetKey, Log: n.log,
 		Reload: Group{n}.Reload, Measure: func() operate.Reading { return n.measure(len(n.process.nodes) == 1) },
 	})
 	if n.Fetches() {
@@ -102,7 +103,7 @@ func (n *Node) loadDataPlane() (err error) {
 		faces.TCP = n.sockets.peerTCP
 	}
 	n.faces = face.NewSet(faces)
-	n.reroute()
+	n.place()
 	if n.store, err = n.openStore(budget); err != nil {
 		return err
 	}

@@ -137,7 +137,9 @@ func (n *Node) prepare(l *Layout) (changes []func(), err error) {
 
 // playerSide completes an edge's configuration with what follows from the fleet file.
 func (n *Node) playerSide(l *Layout, config edge.Config) (_ edge.Config, certificates *edge.Certificates, err error) {
-	config.Fleet, config.Node = l.Fleet, l.Node(n.Name)
+	if config.Fleet, config.Node, config.Views = l.Fleet, l.Node(n.Name), nil; l.Plans() {
+		config.Views = n.agent.NoteView
+	}
 	if certificates, err = edge.LoadCertificates(l.Fleet, config.Node); err == nil && n.Is(fleet.Tracker) {
 		config.Tracker, err = tracker.New(l.Fleet, config.Node, l.Topology)
 	}

@@ -24,9 +24,17 @@ func (n *Node) reroute() time.Time {
 	states, _ := n.gossip.States()
 	view, next := n.watch.View(n.Name, l.Topology, states, n.agent.DrainedNodes(), time.Duration(l.HomeGrace), time.Now())
 	n.view = view
-	n.routes.Store(l.Rules(n.Name, view))
+	n.routes.Store(l.Rules(n.Name, n.entries, view))
 	n.steer()
 	return next
+}
+
+// place is reroute for when the pins or the plan's holders may have changed too.
+func (n *Node) place() {
+	n.routing.Lock()
+	n.entries = n.layout.Load().Entries(n.agent.Placement())
+	n.routing.Unlock()
+	n.reroute()
 }
 
 // steer tells the node's tracker how the edges are.
@@ -66,13 +74,13 @@ func (n *Node) keepRouting(ctx context.Context) {
 	}
 }
 
-// refresh brings announcement and routes up to date with a new file, or a drain.
+// refresh brings announcement and routes up to date with a new file, a drain or a plan.
 func (n *Node) refresh() {
 	if n.faces == nil {
 		return
 	}
 	n.announce()
-	n.reroute()
+	n.place()
 	select {
 	case n.outdated <- struct{}{}: // For the new end of a grace period.
 	default:

@@ -145,3 +145,11 @@ func (r *ranking) sorted(edges []int, wanted func(edge int) bool) []int {
 		edges, taken[next] = append(edges, next), true
 	}
 }
+
+// Name returns that of the best edge of a choice, or "".
+func (t *Tracker) Name(c Choice) string {
+	if c.None() {
+		return ""
+	}
+	return t.edges[c.edges[0]].Name
+}

@@ -62,7 +62,7 @@ func RewriteInPlace(f *fleet.Fleet, self *fleet.Node, r Request, text []byte) (r
 func (t *Tracker) Rewrite(r Request, c Choice, text []byte) (rewritten []byte, personal bool, err error) {
 	// An edge is asked for media playlists as one of several pathways. Pointing them
 	// all at the best edge would leave the player no way out when that fails.
-	if self, isEdge := t.byName[t.self.Name]; t.onlyEdge() || isEdge && c.has(self) && isMediaPlaylist(r.Name, text) {
+	if self, isEdge := t.byName[t.self.Name]; t.onlyEdge() || isEdge && c.has(self) && IsMediaPlaylist(r.Name, text) {
 		return RewriteInPlace(t.fleet, t.self, r, text)
 	}
 	site := t.publicSite(r.Site)
@@ -79,7 +79,8 @@ func (t *Tracker) Rewrite(r Request, c Choice, text []byte) (rewritten []byte, p
 	return rewritten, true, err
 }
 
-func isMediaPlaylist(name ccn.Name, text []byte) bool {
+// IsMediaPlaylist reports whether a manifest is an HLS playlist of segments.
+func IsMediaPlaylist(name ccn.Name, text []byte) bool {
 	return httpcache.FormatOf(name) == httpcache.HLS && !bytes.Contains(text, []byte("#EXT-X-STREAM-INF"))
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/node"
+	"github.com/vipeer-cdn/vipeer/planner"
 )
 
 // runFlags are what the commands that run nodes have in common.
@@ -42,7 +43,7 @@ func (r *runFlags) options() (node.Options, error) {
 		return node.Options{}, fmt.Errorf("--log-format %q: use text or json", r.format)
 	}
 	slog.SetDefault(slog.New(handler)) // For libraries that use package log.
-	return node.Options{Log: slog.Default(), Profiling: r.profiling}, nil
+	return node.Options{Log: slog.Default(), Profiling: r.profiling, Planner: planner.Plan}, nil
 }
 
 // signals are the orders to stop, and to reload.

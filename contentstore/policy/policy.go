@@ -29,7 +29,7 @@ type Config struct {
 // A Demand describes a chunk at this node.
 type Demand struct {
 	Key       uint64  // The same for every version of the chunk.
-	Rendition uint64  // See Rendition.
+	Rendition uint64  // What the segments of one have in common, or 0.
 	Gain      float32 // What one request adds to its value.
 	Home      bool    // This node is its home.
 	Pinned    bool    // It is to stay here, whatever it is worth.

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
 )
 
 func TestAChunkIsAdmittedOnlyOverAllThatItEvicts(t *testing.T) {
@@ -99,12 +101,12 @@ func TestTheNextSegmentOfAPremiereIsAdmittedAtOnce(t *testing.T) {
 	for i := range ID(500) {
 		h.request(i%100, 0)
 	}
-	premiere := Rendition("/vod/film/720p-0001.m4s")
+	premiere := ccn.Name("/vod/film/720p-0001.m4s").Rendition()
 	for range 50 {
 		h.request(1000, premiere)
 	}
-	h.request(1001, Rendition("/vod/film/720p-0002.m4s"))
-	h.request(1002, Rendition("/vod/film/360p-0002.m4s"))
+	h.request(1001, ccn.Name("/vod/film/720p-0002.m4s").Rendition())
+	h.request(1002, ccn.Name("/vod/film/360p-0002.m4s").Rendition())
 	if !h.stored[1001] || h.stored[1002] {
 		t.Errorf("stored: the same rendition %v, another %v", h.stored[1001], h.stored[1002])
 	}

@@ -3,27 +3,9 @@ package policy
 import (
 	"math"
 	"math/bits"
-	"strings"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/vipeer-cdn/vipeer/internal/rendezvous"
 )
-
-// Rendition returns what the segments of one rendition have in common: the path
-// without the last number of its file name. It is 0 for a path that has none.
-func Rendition(path string) uint64 {
-	const digits = "0123456789"
-	file := strings.LastIndexByte(path, '/') + 1
-	if dot := strings.LastIndexByte(path, '.'); dot > file {
-		path = path[:dot] // Or the 4 of ".m4s" would be the number.
-	}
-	end := strings.LastIndexAny(path, digits) + 1
-	if end <= file {
-		return 0
-	}
-	return xxh3.HashStringSeed(path[end:], xxh3.HashString(strings.TrimRight(path[:end], digits))) | 1
-}
 
 // renditions keeps the mean value of the segments of recent renditions, so that
 // the next segment of a premiere is admitted on its first request. A rendition

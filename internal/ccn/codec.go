@@ -123,6 +123,7 @@ func appendInterest(dst []byte, in *Interest, now time.Time) []byte {
 	e.number(17, in.RequestID)
 	e.floats(18, in.Field)
 	e.flag(19, in.Brief)
+	e.flag(20, in.PeersOnly)
 	return e
 }
 
@@ -169,6 +170,8 @@ func parseInterest(b []byte, now time.Time) (*Interest, error) {
 			in.Field = d.floats()
 		case 19:
 			in.Brief = d.value != 0
+		case 20:
+			in.PeersOnly = d.value != 0
 		}
 	}
 	switch err := in.Name.Check(); {

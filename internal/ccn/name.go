@@ -7,6 +7,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"strings"
+
+	"github.com/zeebo/xxh3"
 )
 
 const (
@@ -68,6 +70,30 @@ func (n Name) Folder() string {
 func (n Name) Path() string {
 	path, _, _ := strings.Cut(string(n), "?")
 	return path
+}
+
+// Rendition returns what the segments of one rendition have in common: the path
+// without the last number of its file name. It is 0 for a path that has none.
+func (n Name) Rendition() uint64 {
+	path := n.Path()
+	const digits = "0123456789"
+	file := strings.LastIndexByte(path, '/') + 1
+	if dot := strings.LastIndexByte(path, '.'); dot > file {
+		path = path[:dot] // Or the 4 of ".m4s" would be the number.
+	}
+	end := strings.LastIndexAny(path, digits) + 1
+	if end <= file {
+		return 0
+	}
+	return xxh3.HashStringSeed(path[end:], xxh3.HashString(strings.TrimRight(path[:end], digits))) | 1
+}
+
+// Kind returns the Rendition of a segment, and for any other name a hash of its path.
+func (n Name) Kind() uint64 {
+	if rendition := n.Rendition(); rendition != 0 {
+		return rendition
+	}
+	return xxh3.HashString(n.Path())
 }
 
 // HasExtension reports whether the path ends in ext, in any letter case.

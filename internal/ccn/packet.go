@@ -74,6 +74,8 @@ type Interest struct {
 
 	// Keep has the node that makes the Interest store the chunk, even if it is full.
 	Keep bool
+	// PeersOnly has a PoP decline, where it would ask the origin.
+	PeersOnly bool
 
 	RequestID uint64 // Ties together the log lines of all hops.
 	Field     Field

@@ -9,6 +9,7 @@ package control
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // ErrDown says that there is no connection to the control plane.
@@ -17,7 +18,8 @@ var ErrDown = errors.New("the control plane cannot be reached")
 // A Log is a list of records that all nodes share. When it is full, the oldest go.
 type Log struct {
 	Name           string
-	Records, Bytes int64 // Either may be -1.
+	Records, Bytes int64         // Either may be -1.
+	Age            time.Duration // Or 0.
 }
 
 // A Listener is what a node does with the messages for it.

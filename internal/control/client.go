@@ -40,6 +40,7 @@ type Config struct {
 type Client struct {
 	conn     *nats.Conn
 	streams  jetstream.JetStream
+	self     string
 	replicas int
 
 	ctx       context.Context
@@ -52,7 +53,7 @@ type Client struct {
 
 // Connect returns at once, whether or not a server can be reached.
 func Connect(config Config) (_ *Client, err error) {
-	c := &Client{replicas: min(3, max(1, len(config.Servers))), questions: make(chan struct{}, mostQuestions)}
+	c := &Client{self: config.Self, replicas: min(3, max(1, len(config.Servers))), questions: make(chan struct{}, mostQuestions)}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	if c.conn, err = nats.Connect(strings.Join(config.Servers, ","), c.options(config)...); err != nil {
 		return nil, fmt.Errorf("control: %w", err)

@@ -43,17 +43,24 @@ func (c *Client) persist(ctx context.Context, try func(context.Context) error) e
 // A refusal is an error that trying again would not mend.
 type refusal struct{ error }
 
-// last returns a log's stream, which it makes if need be, and the last record,
-// which is empty if there is none.
-func (c *Client) last(ctx context.Context, log Log) (jetstream.Stream, *jetstream.RawStreamMsg, error) {
-	name := "VIPEER_" + strings.ToUpper(log.Name)
-	stream, err := c.streams.Stream(ctx, name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		// Without AllowDirect, reads go to the leader and are never stale.
-		stream, err = c.streams.CreateStream(ctx, jetstream.StreamConfig{
-			Name: name, Subjects: []string{log.subject()}, MaxMsgs: log.Records, MaxBytes: log.Bytes, Replicas: c.replicas,
-		})
+// stream returns that of a log, which it makes or brings up to date if need be.
+func (c *Client) stream(ctx context.Context, log Log) (jetstream.Stream, error) {
+	// Without AllowDirect, reads go to the leader and are never stale.
+	config := jetstream.StreamConfig{
+		Name: "VIPEER_" + strings.ToUpper(log.Name), Subjects: []string{log.subject()}, MaxMsgs: log.Records, MaxBytes: log.Bytes, MaxAge: log.Age, Replicas: c.replicas,
 	}
+	stream, err := c.streams.Stream(ctx, config.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return c.streams.CreateStream(ctx, config)
+	} else if err == nil && stream.CachedInfo().Config.MaxAge != log.Age {
+		return c.streams.UpdateStream(ctx, config)
+	}
+	return stream, err
+}
+
+// last returns a log's stream and its last record, which is empty if there is none.
+func (c *Client) last(ctx context.Context, log Log) (jetstream.Stream, *jetstream.RawStreamMsg, error) {
+	stream, err := c.stream(ctx, log)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -113,7 +120,7 @@ func (c *Client) Replay(ctx context.Context, log Log, each func([]byte) error) e
 			return err
 		}
 		about, err := m.Metadata()
-		if err = errors.Join(err, each(m.Data())); err != nil || about.Sequence.Stream >= last.Sequence {
+		if err = errors.Join(err, each(m.Data())); err != nil || about.Sequence.Stream >= last.Sequence || about.NumPending == 0 {
 			return err
 		}
 	}

@@ -18,7 +18,7 @@ type Planning struct {
 	// Every is the time between the plans that the planner makes and applies by itself.
 	Every  Duration `json:"every,omitempty" yaml:"every,omitempty"`
 	Window Window   `json:"window,omitzero" yaml:"window,omitempty"`
-	Rate   Rate     `json:"rate,omitempty" yaml:"rate,omitempty"` // Of each node's fills.
+	Rate   Rate     `json:"rate,omitempty" yaml:"rate,omitempty"` // Of each node's fills; see Pace.
 	// FillPrice is what a byte costs in the window, as a share of its cost to a viewer.
 	FillPrice Share `json:"fill_price,omitempty" yaml:"fill_price,omitempty"`
 	// Renditions is how many of a title's best are planned, of those up to MaxBitrate.
@@ -37,7 +37,7 @@ func (c *checker) checkPlanning() {
 	if !c.given("planning.fill_price") {
 		p.FillPrice = 0.25
 	}
-	p.Rate, p.Retention = cmp.Or(p.Rate, 1e9), cmp.Or(p.Retention, Duration(90*day))
+	p.Retention = cmp.Or(p.Retention, Duration(90*day))
 	switch {
 	case c.given("planning.every") && time.Duration(p.Every) < time.Second:
 		c.fault("planning.every", "every is the time between plans, as in 24h; leave it out to plan only by command")
@@ -58,6 +58,44 @@ func (c *checker) checkPlanning() {
 			s.Title[j] = s.Path + below
 		}
 	}
+}
+
+// Pace returns the bytes a second at which a node fills, if it lacks so many now. Without
+// a Rate they are spread over the window, lest the fill make a peak of its own.
+func (p Planning) Pace(lacking int64, now time.Time) float64 {
+	const fastest, share = 1e9 / 8, 2.0 / 3
+	opens, closes := p.Window.Around(now)
+	if p.Rate > 0 {
+		return float64(p.Rate) / 8
+	} else if opens.After(now) || p.Window.length == day {
+		return fastest
+	}
+	return min(fastest, max(1, float64(lacking))/(share*closes.Sub(now).Seconds()))
+}
+
+// Bitrates returns the lowest and the highest that are planned, of a title's, which are sorted.
+func (p Planning) Bitrates(rates []int64) [2]int64 {
+	if len(rates) == 0 {
+		return [2]int64{}
+	}
+	for len(rates) > 1 && p.MaxBitrate > 0 && rates[len(rates)-1] > int64(p.MaxBitrate) {
+		rates = rates[:len(rates)-1]
+	}
+	return [2]int64{rates[max(0, len(rates)-cmp.Or(p.Renditions, len(rates)))], rates[len(rates)-1]}
+}
+
+// LastDue returns when the last plan by the schedule was due. They are counted from
+// the opening of the window.
+func (p Planning) LastDue(now time.Time) time.Time {
+	every := time.Duration(p.Every)
+	opens, _ := p.Window.Around(now)
+	if opens.After(now) {
+		opens, _ = p.Window.Around(opens.Add(-day))
+	}
+	if every < day {
+		return opens.Add(now.Sub(opens).Truncate(every))
+	}
+	return opens.AddDate(0, 0, -int(opens.Unix()/86400%int64(every/day)))
 }
 
 // Plans reports whether the fleet gathers views, and can have plans.

@@ -85,7 +85,7 @@ func (x Exchange) guess(h *ccn.Head, date time.Time) (lifetime time.Duration) {
 		return lifetime
 	case IsManifest(x.Name, h.Header):
 		return max(lifetime, manifestGuess)
-	case isMedia(x.Name, h.Header):
+	case IsMedia(x.Name, h.Header):
 		return max(lifetime, mediaGuess)
 	}
 	return lifetime
@@ -99,7 +99,8 @@ func IsManifest(name ccn.Name, h ccn.Header) bool {
 
 var mediaExtensions = strings.Fields(".m4s .mp4 .m4v .m4a .ts .aac .ac3 .ec3 .mp3 .webm .cmfv .cmfa .cmft .ismv .isma .dash .mov .mkv")
 
-func isMedia(name ccn.Name, h ccn.Header) bool {
+// IsMedia reports whether a response is video, sound or the like.
+func IsMedia(name ccn.Name, h ccn.Header) bool {
 	kind := strings.ToLower(h.Get("Content-Type"))
 	return strings.HasPrefix(kind, "video/") || strings.HasPrefix(kind, "audio/") || strings.Contains(kind, "/mp4") ||
 		strings.Contains(kind, "/octet-stream") || slices.ContainsFunc(mediaExtensions, name.HasExtension)

@@ -61,6 +61,16 @@ func (c *Credentials) Admits(token string) bool {
 	return subtle.ConstantTimeCompare(tokenSum(token), c.keys().tokenSum) == 1
 }
 
+// FleetKey returns a secret that all nodes share, until the admin token changes.
+func (c *Credentials) FleetKey() []byte {
+	if sum := c.keys().tokenSum; sum != nil {
+		return sum
+	} else if own := c.Secret("fleet key"); own != nil {
+		return own[:]
+	}
+	return nil
+}
+
 // Trusting returns the TLS settings that accept any node of the fleet whose state,
 // or any part of it, is in a folder. They are nil if there is none.
 func Trusting(state string, nodes []string) *tls.Config {

@@ -14,6 +14,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/identity"
 	"github.com/vipeer-cdn/vipeer/node"
 	"github.com/vipeer-cdn/vipeer/node/operate"
+	"github.com/vipeer-cdn/vipeer/planner"
 )
 
 // Layouts are fleet files in which ORIGIN is the origin's URL, ANY a free address
@@ -158,8 +159,9 @@ func (n *Network) Run(names ...string) {
 	n.t.Helper()
 	_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
 	group, err := node.Start(n.Fleet, names, node.Options{
-		Log:  slog.New(slog.NewTextHandler(n.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
-		Load: func() (*fleet.Fleet, error) { return fleet.Load(n.File) },
+		Log:     slog.New(slog.NewTextHandler(n.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+		Planner: planner.Plan,
+		Load:    func() (*fleet.Fleet, error) { return fleet.Load(n.File) },
 	})
 	if err != nil {
 		n.t.Fatal(err)

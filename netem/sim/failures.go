@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -47,6 +48,7 @@ func (n *network) fail(f Failure, change int) {
 		ports = []*port{n.byName[f.Link[0]].port(f.Link[1])}
 	} else if ports, h.down = h.ports, h.down+change; h.down == 0 && !h.HasDisk() {
 		n.emptyStore(h)
+		maps.DeleteFunc(n.holders, func(c copyOf, _ bool) bool { return c.node == h.Name })
 	}
 	for _, p := range ports {
 		if p.cut == 0 {
@@ -86,14 +88,14 @@ func (n *network) reroute() {
 		slices.Sort(up)
 		states[h.Name] = ccn.LinkState{Up: up}
 	}
-	start, graceEnds := time.Unix(0, 0), map[time.Time]bool{}
+	graceEnds := map[time.Time]bool{}
 	for _, h := range n.hosts {
 		var view fib.View
 		if len(n.Failures) > 0 {
 			var next time.Time
-			view, next = h.watch.View(h.Name, n.layout.Topology, states, nil, time.Duration(n.Fleet.HomeGrace), start.Add(time.Duration(n.now*1e9)))
+			view, next = h.watch.View(h.Name, n.layout.Topology, states, nil, time.Duration(n.Fleet.HomeGrace), moment(n.now))
 			if !next.IsZero() && !graceEnds[next] && !n.graceEnds[next] {
-				n.events.push(event{at: next.Add(time.Millisecond).Sub(start).Seconds(), do: n.reroute})
+				n.events.push(event{at: secondsAt(next.Add(time.Millisecond)), do: n.reroute})
 			}
 			graceEnds[next] = true
 		}

@@ -198,7 +198,7 @@ func (n *network) sendBack(f *fill, at float64, r *reply) {
 func (n *network) onReply(f *fill) {
 	switch {
 	case f.lingers:
-		n.end(f)
+		n.endFill(f)
 	case f.port.cut > 0 && f.port.noticed > n.now:
 		f.reason = ccn.Broken
 		n.events.push(event{at: f.port.noticed, fill: f})
@@ -212,7 +212,7 @@ func (n *network) onReply(f *fill) {
 	}
 }
 
-func (n *network) end(f *fill) {
+func (n *network) endFill(f *fill) {
 	link := &f.piece.pending
 	for *link != f {
 		link = &(*link).next
@@ -229,7 +229,7 @@ func (n *network) onData(f *fill) {
 	if f.lingers = f.piece.live && !cached; f.lingers {
 		n.events.push(event{at: f.whole + forward.Linger.Seconds(), fill: f})
 	} else {
-		n.end(f)
+		n.endFill(f)
 	}
 	for v != nil {
 		next, at := v.next, v.at
@@ -240,7 +240,7 @@ func (n *network) onData(f *fill) {
 
 func (n *network) onReturn(f *fill) {
 	v, tried, reason := f.first, f.route, f.reason
-	for n.end(f); v != nil; {
+	for n.endFill(f); v != nil; {
 		next, news := v.next, v.follow()
 		d := v.rules.OnReturn(v.interest(), &v.subject, tried, reason)
 		if d.Action == forward.Refuse && v.rules.Repairs(v.interest(), d.Reason) && v.repairs < forward.MostRepairs && (news || reason == ccn.Broken) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/vipeer-cdn/vipeer/fib"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/plan"
 	"github.com/vipeer-cdn/vipeer/node"
 	"github.com/vipeer-cdn/vipeer/node/forward"
 	"github.com/vipeer-cdn/vipeer/node/gossip"
@@ -18,12 +19,14 @@ import (
 // A network is one run: the nodes, what they hold, and the packets under way.
 type network struct {
 	Config
-	layout *node.Layout
-	hosts  []*host // In the order of the topology.
-	byName map[string]*host
-	edges  []*host // In the order of the trace.
+	layout  *node.Layout
+	entries *fib.Entries
+	hosts   []*host // In the order of the topology.
+	byName  map[string]*host
+	edges   []*host // In the order of the trace.
 	catalogue
 	tally
+	planning
 
 	now        float64
 	events     queue
@@ -40,6 +43,7 @@ type host struct {
 	tier  tier
 	store
 	rules     *forward.Rules
+	view      fib.View
 	agreement int32 // Its place in agreements, from 1.
 	watch     gossip.Watch
 	ports     []*port
@@ -88,7 +92,11 @@ func (h *host) port(neighbour string) *port {
 // scaled returns the fleet as this run has it.
 func (c Config) scaled() (*node.Layout, error) {
 	f := *c.Fleet
-	f.Strategy, f.Nodes = c.Strategy, slices.Clone(f.Nodes)
+	strategy, _, err := splitPlanning(c.Strategy)
+	if err != nil {
+		return nil, err
+	}
+	f.Strategy, f.Nodes = strategy, slices.Clone(f.Nodes)
 	for i := range f.Nodes {
 		n, scale := &f.Nodes[i], cmp.Or(c.Scale, 1)
 		capacity := scale * float64(n.Capacity())
@@ -101,7 +109,7 @@ func (c Config) scaled() (*node.Layout, error) {
 			n.RAM = fleet.Size(capacity)
 		}
 	}
-	if _, err := replication.New(c.Strategy); err != nil { // It may not come from the file.
+	if _, err := replication.New(strategy); err != nil { // It may not come from the file.
 		return nil, err
 	}
 	return node.NewLayout(&f)
@@ -141,6 +149,7 @@ func newNetwork(config Config) (_ *network, err error) {
 	for _, h := range n.hosts {
 		n.emptyStore(h)
 	}
+	n.entries = n.layout.Entries(&plan.Plan{}, nil)
 	n.reroute()
 	n.scheduleFailures()
 	return n, nil
@@ -148,10 +157,13 @@ func newNetwork(config Config) (_ *network, err error) {
 
 // install gives a host the rules for a view.
 func (n *network) install(h *host, view fib.View) {
-	h.rules = new(n.layout.Rules(h.Name, view))
-	i := slices.IndexFunc(n.agreements, h.rules.FIB.Agrees)
+	h.rules, h.view = new(n.layout.Rules(h.Name, n.entries, view)), view
+	i := len(n.agreements) - 1
+	for i >= 0 && !n.agreements[i].Agrees(h.rules.FIB) {
+		i--
+	}
 	if i < 0 {
 		i, n.agreements = len(n.agreements), append(n.agreements, h.rules.FIB)
 	}
-	h.agreement = int32(i + 1)
+	h.agreement, n.agreements[i] = int32(i+1), h.rules.FIB // The next host then has the very same entries.
 }

@@ -8,6 +8,11 @@ type Result struct {
 	RequestedBytes int64   `json:"requested_bytes"`
 	OriginBytes    int64   `json:"origin_bytes"`
 	OriginRequests int64   `json:"origin_requests"`
+	// PeakOriginBytes is the mean of those in the hour of the day that has the most.
+	PeakOriginBytes int64 `json:"peak_hour_origin_bytes"`
+	// FillBytes are those fetched for plans. FillOriginBytes are part of them, and of OriginBytes.
+	FillBytes       int64 `json:"fill_bytes"`
+	FillOriginBytes int64 `json:"fill_origin_bytes"`
 	// MeanHops is the links that a request's data crosses, the origin's included.
 	MeanHops float64 `json:"mean_hops"`
 	// Served is the share of the requested bytes by where they were found.

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,6 +40,9 @@ func Run(ctx context.Context, config Config) (*Result, error) {
 	const batch = 1 << 14
 	requests := config.Trace.Requests
 	n.startTally(requests[len(requests)-1].Time)
+	if _, setting, _ := splitPlanning(config.Strategy); setting != "" {
+		n.startPlanning(ctx, setting)
+	}
 	warm := int(config.Warmup * float64(len(requests)))
 	for first := 0; first < len(requests); first += batch {
 		end := min(first+batch, len(requests))
@@ -52,8 +56,8 @@ func Run(ctx context.Context, config Config) (*Result, error) {
 			}
 			n.ask(&requests[i])
 		}
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
+		if err := cmp.Or(ctx.Err(), n.fault); err != nil {
+			return nil, err
 		} else if config.Progress != nil {
 			config.Progress(end - first)
 		}
@@ -72,28 +76,36 @@ func (n *network) preload(requests []workload.Request) {
 	}
 }
 
-// A request is a viewer's, for one piece or more.
+// A request is for one piece or more.
 type request struct {
 	began, whole float64
 	pieces, left int32
 	hops         int32
-	counted      bool
-	failed       bool
+	// filled, unless nil, says that it is for a plan, and is called at its end.
+	filled  func(*request)
+	fetched int64
+	counted bool
+	failed  bool
 }
 
 func (n *network) ask(wanted *workload.Request) {
-	edge, first, pieces := n.edges[wanted.Edge], n.firstPiece(wanted.Object), int32(n.piecesOf(wanted.Bytes))
+	edge := n.edges[wanted.Edge]
 	if edge.down > 0 {
 		edge = edge.standIn
 	}
-	if n.countRequest(wanted.Bytes, edge == nil); edge == nil {
-		return
+	if n.countRequest(wanted.Bytes, edge == nil); edge != nil {
+		r := n.requests.take()
+		*r = request{began: n.now, counted: n.counting}
+		n.start(r, edge, wanted)
 	}
-	r := n.requests.take()
-	*r = request{began: n.now, pieces: pieces, left: pieces, counted: n.counting}
+}
+
+func (n *network) start(r *request, at *host, wanted *workload.Request) {
+	first, pieces := n.firstPiece(wanted.Object), int32(n.piecesOf(wanted.Bytes))
+	r.pieces, r.left = pieces, pieces
 	for i := range pieces {
 		v := n.visits.take()
-		v.network, v.at, v.piece, v.asker, v.request, v.rules = n, edge, &n.pieces[first+i], nil, r, nil
+		v.network, v.at, v.piece, v.asker, v.request, v.rules = n, at, &n.pieces[first+i], nil, r, nil
 		v.route, v.field, v.hopLimit, v.repairs = fib.Route{}, ccn.Field{}, ccn.DefaultHopLimit, 0
 		v.bytes = int32(min(wanted.Bytes-int64(i)*n.pieceSize, n.pieceSize))
 		n.onInterest(v)

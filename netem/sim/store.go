@@ -89,7 +89,7 @@ func (c *catalogue) piecesOf(bytes int64) int64 {
 func (n *network) locate(h *host, p *piece) {
 	if p.agreement != h.agreement {
 		name := ccn.Name(n.prefix + n.Trace.Objects[p.object].Path)
-		p.target, p.agreement, p.rendition = h.rules.FIB.Target(name), h.agreement, policy.Rendition(name.Path())
+		p.target, p.agreement, p.rendition = h.rules.FIB.Target(name), h.agreement, name.Rendition()
 	}
 }
 

@@ -39,6 +39,7 @@ type tally struct {
 	served        [tiers]int64
 	hops, seconds float64
 	latencies     histogram
+	byHour        [24]int64 // Origin bytes.
 	// Of new titles, over the whole trace: the pieces that came from the origin, and how often.
 	released, releaseFetches int64
 }
@@ -81,6 +82,9 @@ func (n *network) countRequest(bytes int64, failed bool) {
 
 func (n *network) countFetch(p *piece) {
 	n.thisPeriod().OriginBytes += int64(p.size)
+	if n.counting {
+		n.byHour[int(n.now/3600)%24] += int64(p.size)
+	}
 	if n.OriginBytes += int64(p.size); n.firstPiece(p.object) == p.index {
 		n.OriginRequests++
 	}
@@ -104,8 +108,15 @@ func (n *network) countPiece(v *visit, answer *reply) {
 	} else if r.whole, r.hops = max(r.whole, answer.whole), r.hops+answer.hops; r.counted {
 		n.served[from] += int64(v.bytes)
 	}
+	if r.filled != nil && answer.reason == ccn.NoReason && from != ownEdge {
+		if r.fetched, n.FillBytes = r.fetched+int64(v.bytes), n.FillBytes+int64(v.bytes); from == origin {
+			n.FillOriginBytes += int64(v.bytes)
+		}
+	}
 	if r.left--; r.left > 0 {
 		return
+	} else if r.filled != nil {
+		r.filled(r)
 	}
 	if r.counted && r.failed {
 		n.Failed++
@@ -123,6 +134,11 @@ func (n *network) result(end float64) *Result {
 	r.Seconds, r.MeanHops, r.ReleaseFetches = end-n.since, n.hops/answered, float64(n.releaseFetches)/float64(max(n.released, 1))
 	r.Served = Tiers{share(ownEdge), share(otherEdge), share(core), share(pop), share(origin)}
 	r.Latency = Latency{n.seconds / answered, n.latencies.quantile(0.5), n.latencies.quantile(0.95), n.latencies.quantile(0.99)}
+	for hour, bytes := range n.byHour {
+		// Whole hours, so that one that the warm-up or the trace's end cuts short is no busier for that.
+		times := (int(end/3600)+24-hour)/24 - (int(n.since/3600)+23-hour)/24
+		r.PeakOriginBytes = max(r.PeakOriginBytes, bytes/int64(max(times, 1)))
+	}
 	r.Links = []LinkResult{}
 	for _, h := range n.hosts {
 		for _, p := range h.ports {

@@ -13,7 +13,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/vipeer-cdn/vipeer/contentstore/policy"
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 )
 
@@ -76,7 +75,7 @@ func TestAnyTextHasAValidPathOfItsOwnThatKeepsFoldersAndNumbers(t *testing.T) {
 		if textOf(path) != text || strings.Count(path, "/") != strings.Count(text, "/") {
 			t.Fatalf("%q gives %q back", path, textOf(path))
 		}
-		if first := policy.Rendition(pathOf(text + "/é 9.ts")); first == 0 || first != policy.Rendition(pathOf(text+"/é 10.ts")) || policy.Rendition(titlePath(text)) != 0 {
+		if first := ccn.Name(pathOf(text + "/é 9.ts")).Rendition(); first == 0 || first != ccn.Name(pathOf(text+"/é 10.ts")).Rendition() || ccn.Name(titlePath(text)).Rendition() != 0 {
 			t.Fatal("renditions are not told apart")
 		}
 	})

@@ -38,8 +38,9 @@ type Spec struct {
 	Channels int `json:"channels,omitempty" yaml:"channels,omitempty"`
 	// Lag is how far viewers of catch-up TV are behind, as a share of the fleet's storage.
 	Lag float64 `json:"lag,omitempty" yaml:"lag,omitempty"`
-	// Releases is the share of a day's viewing that goes to the title that came out that day.
-	Releases *fleet.Share `json:"releases,omitempty" yaml:"releases,omitempty"`
+	// Releases is the share of a day's viewing that goes to the NewTitles that came out that day.
+	Releases  *fleet.Share `json:"releases,omitempty" yaml:"releases,omitempty"`
+	NewTitles int          `json:"new_titles,omitempty" yaml:"new_titles,omitempty"`
 }
 
 const (
@@ -62,7 +63,7 @@ func kinds() map[string]kind {
 	churn, premiere, daily := objects, objects, titles
 	churn.ChurnEvery = 5
 	premiere.Viewers, premiere.Segments, premiere.Segment, premiere.Bitrates = 500, 400, titles.Segment, titles.Bitrates
-	daily.Duration, daily.Releases = 7*day, new(fleet.Share(0.2))
+	daily.Duration, daily.Releases, daily.NewTitles = 7*day, new(fleet.Share(0.2)), 1
 	return map[string]kind{
 		"zipf":     {objects, (*generator).zipf},
 		"churn":    {churn, (*generator).zipf},

@@ -15,7 +15,7 @@ const (
 	// A day's viewing peaks at primeTime, in hours, when it is 1+swing times the mean.
 	primeTime, swing = 21, 0.9
 	// A release comes out at releaseTime, and keeps afterglow of its viewers from one day to the next.
-	releaseTime, afterglow = 18, 0.4
+	releaseTime, afterglow = 20, 0.4
 	// stay is how long a live viewer stays on average, and behind how many segments late one can be.
 	stay, behind = 20 * time.Minute, 2
 )
@@ -71,21 +71,23 @@ func (g *generator) start(at float64, title int32) {
 }
 
 // sessions makes viewers of a catalogue. With releases, they follow the hours of
-// the day, and a new title comes out each evening.
+// the day, and new titles come out each evening.
 func (g *generator) sessions() {
 	var rate float64
 	for _, r := range g.Bitrates {
 		rate += float64(r)
 	}
 	titles := max(1, math.Round(g.Catalogue*g.storage/(float64(g.Segments)*time.Duration(g.Segment).Seconds()*rate/8)))
-	if !g.has((titles + g.seconds()/86400) * float64(g.Segments*len(g.Bitrates))) {
+	if !g.has((titles + float64(g.NewTitles)*(1+g.seconds()/86400)) * float64(g.Segments*len(g.Bitrates))) {
 		return
 	}
 	for i := range int(titles) {
 		g.addTitle(Title{Path: fmt.Sprintf("titles/%d/", i), Segments: max(1, int(float64(g.Segments)*(0.5+g.random.Float64())))})
 	}
 	for at := releaseTime * 3600.0; g.Releases != nil && *g.Releases > 0 && at < g.seconds(); at += 86400 {
-		g.addTitle(Title{Path: fmt.Sprintf("titles/%d/", len(g.Titles)), Segments: g.Segments, Released: at})
+		for range g.NewTitles {
+			g.addTitle(Title{Path: fmt.Sprintf("titles/%d/", len(g.Titles)), Segments: g.Segments, Released: at})
+		}
 	}
 	for popular := newRanks(int(titles), *g.Alpha); len(g.Trace.Requests) < g.Spec.Requests; {
 		at, title := g.random.Float64()*g.seconds(), popular.draw(g.random)
@@ -96,7 +98,7 @@ func (g *generator) sessions() {
 			chance, left := float64(*g.Releases), g.random.Float64()
 			for latest := int(math.Floor((at/3600 - releaseTime) / 24)); latest >= 0 && left >= 0; latest, chance = latest-1, chance*afterglow {
 				if left -= chance; left < 0 {
-					title = int(titles) + latest
+					title = int(titles) + latest*g.NewTitles + g.random.IntN(g.NewTitles)
 				}
 			}
 		}

@@ -70,6 +70,7 @@ type Config struct {
 	Tracker   *tracker.Tracker // Nil without that role.
 	Log       *slog.Logger
 	Access    *slog.Logger // Nil for no access log.
+	Views     func(View)   // Nil where nobody plans.
 	Metrics   prometheus.Registerer
 }
 
@@ -156,9 +157,10 @@ type progress struct {
 	hasCMCD           bool   // In fields.
 	cmcd, cmcdRequest string // The query parameter, and the field that can hold hints.
 
-	id      uint64
-	began   time.Time
-	outcome outcome
+	id            uint64
+	began         time.Time
+	outcome       outcome
+	mediaPlaylist bool
 
 	// For the access log.
 	logged     bool
@@ -191,6 +193,9 @@ func (e *Edge) Serve(x *Exchange) {
 	default:
 		e.deliver(x)
 	}
+	if e.Views != nil {
+		e.noteView(x)
+	}
 	if e.metrics.requests[x.outcome.kind].Inc(); x.logged {
 		e.logAccess(x)
 	}
@@ -198,8 +203,8 @@ func (e *Edge) Serve(x *Exchange) {
 
 // Begin is the Responder's, and takes note for the log.
 func (x *Exchange) Begin(status int, length int64, fields ccn.Header, own []byte) {
-	if x.logged {
-		x.status, x.headerTime = status, time.Since(x.began)
+	if x.status = status; x.logged {
+		x.headerTime = time.Since(x.began)
 		own = fmt.Appendf(own, "X-Request-ID: %016x\r\n", x.id)
 	}
 	x.Responder.Begin(status, length, fields, own)

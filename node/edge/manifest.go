@@ -70,7 +70,7 @@ func (e *Edge) serveKept(x *Exchange, s shape) bool {
 	if !r.isOf(object.Head) {
 		return false
 	}
-	x.outcome = outcome{kind: hit}
+	x.outcome, x.mediaPlaylist = outcome{kind: hit}, r.mediaPlaylist
 	var err error
 	if r.result == rewritten {
 		var cors ccn.Header
@@ -115,6 +115,7 @@ func (e *Edge) serveCollected(x *Exchange, s shape) {
 		r.result = tooLarge
 	} else if got.status == http.StatusOK {
 		r = e.rewriteOnce(x, s, got)
+		x.mediaPlaylist = r.mediaPlaylist
 	}
 	if r.result == tooLarge || got.status == http.StatusOK {
 		e.metrics.manifests[r.result].Inc()
@@ -216,9 +217,9 @@ func (e *Edge) rewrite(x *Exchange, s shape, got *collector) *rewrite {
 		e.warn(x, "a manifest was passed on unchanged", "error", reason)
 		return &rewrite{result: unreadable}
 	case !personal && !got.fields.Has("Content-Encoding"):
-		return &rewrite{result: unchanged}
+		return &rewrite{result: unchanged, mediaPlaylist: tracker.IsMediaPlaylist(x.name, text)}
 	}
-	r := &rewrite{result: rewritten, text: text}
+	r := &rewrite{result: rewritten, text: text, mediaPlaylist: tracker.IsMediaPlaylist(x.name, text)}
 	const worthCompressing = 1 << 10
 	if len(text) >= worthCompressing {
 		if r.own = r.own.With("Vary", "Accept-Encoding"); s.gzip {

@@ -26,8 +26,9 @@ var resultNames = [results]string{"rewritten", "unchanged", "unreadable", "too-l
 
 // A rewrite is a manifest as some viewers get it. It never changes.
 type rewrite struct {
-	result result
-	source [32]byte // The hash of the text that it was made from.
+	result        result
+	mediaPlaylist bool
+	source        [32]byte // The hash of the text that it was made from.
 
 	// Of a rewritten manifest.
 	text []byte

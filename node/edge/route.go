@@ -19,10 +19,11 @@ import (
 
 type service struct {
 	*fleet.Service
-	prefix    string // Of its objects' names.
-	extra     httpcache.Extra
-	live      []string // Prefixes of names.
-	readAhead *rate.Limiter
+	prefix     string // Of its objects' names.
+	publicPath string
+	extra      httpcache.Extra
+	live       []string // Prefixes of names.
+	readAhead  *rate.Limiter
 }
 
 // A route is a place where a service is found. Without a host, it is on all.
@@ -37,7 +38,7 @@ type routes []route
 func routesOf(f *fleet.Fleet) routes {
 	var kept, byHost, anywhere []route
 	for i := range f.Services {
-		s := &service{Service: &f.Services[i], prefix: ccn.ServicePrefix(f.Services[i].Name), extra: f.Services[i].Headers}
+		s := &service{Service: &f.Services[i], prefix: ccn.ServicePrefix(f.Services[i].Name), publicPath: f.Services[i].EdgePath(), extra: f.Services[i].Headers}
 		s.readAhead = newReadAheadLimit(s.ReadAhead)
 		for _, path := range s.Live {
 			s.live = append(s.live, s.prefix+path[len(s.Path):])

@@ -28,13 +28,14 @@ type pitKey struct {
 	variant       ccn.Header
 	loop          string // A request that has come round must not wait for itself.
 	purge         uint64 // The last for this name. Who asks after it cannot have what was asked for before.
+	peersOnly     bool
 	leg           ccn.Leg
 	route         string
 }
 
 func (q *question) key(route fib.Route) pitKey {
 	out := &q.out
-	key := pitKey{name: out.Name, chunk: out.Chunk, version: out.Version, leg: route.Leg, route: strings.Join(route.Hops, " ")}
+	key := pitKey{name: out.Name, chunk: out.Chunk, version: out.Version, peersOnly: out.PeersOnly, leg: route.Leg, route: strings.Join(route.Hops, " ")}
 	key.loop, key.purge = out.Header.Get("CDN-Loop"), q.Purges.Match(out.Name).Any
 	if out.Held != nil {
 		key.held = out.Held.Version

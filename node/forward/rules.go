@@ -29,7 +29,7 @@ func (r *Rules) Subject(name ccn.Name) Subject { return r.SubjectOf(r.FIB.Target
 
 // SubjectOf is Subject for a name whose Target is known.
 func (r *Rules) SubjectOf(target fib.Target) Subject {
-	s := Subject{Target: target, Pinned: r.FIB.Holds(target), Paces: true}
+	s := Subject{Target: target, Pinned: r.FIB.Keeps(target), Paces: true}
 	if s.Capacity = float32(r.FIB.Self().Capacity); !r.Strategy.Homes {
 		s.Target.Home, s.Saving = fib.None, 1
 	} else if _, cost := r.FIB.Home(target); cost == 0 {
@@ -120,6 +120,8 @@ func follow(in *ccn.Interest, route fib.Route, exists bool) Decision {
 	switch {
 	case !exists:
 		return refuse(ccn.NoRoute)
+	case len(route.Hops) == 0 && in.PeersOnly:
+		return refuse(ccn.Declined)
 	case len(route.Hops) > 0 && in.HopLimit == 0:
 		return refuse(ccn.HopLimit)
 	}

@@ -7,14 +7,19 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"hash/maphash"
+	"io/fs"
 	"log/slog"
 	"maps"
+	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/control"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/plan"
 	"github.com/vipeer-cdn/vipeer/internal/purge"
 	"github.com/vipeer-cdn/vipeer/node/forward"
 	"github.com/vipeer-cdn/vipeer/tracker"
@@ -41,9 +46,11 @@ type Config struct {
 	Tracker   func() *tracker.Tracker // It returns nil without that role.
 	Measure   func() Reading
 	Reload    func() (notes []string, err error)
-	// Drained is called when the list of drained nodes has changed.
-	Drained func()
-	Log     *slog.Logger
+	// Changed is called when the drained nodes have, or the plan, or who holds what of it.
+	Changed  func()
+	Planner  Planner
+	FleetKey func() []byte
+	Log      *slog.Logger
 }
 
 // An Agent is one node in the control plane.
@@ -54,6 +61,17 @@ type Agent struct {
 	started time.Time
 	behind  chan struct{} // Says that there may be records to catch up on.
 	drains  atomic.Pointer[drains]
+
+	shared    *control.Client // The bus, unless the node is alone.
+	plans     atomic.Pointer[inForce]
+	fill      atomic.Pointer[Fill]
+	filled    atomic.Int64
+	leaseEnds atomic.Int64 // In Unix nanoseconds.
+	holders   holders
+	views     *views
+	// These say that there is another plan, and that its holders have changed.
+	replanned, rehoused chan struct{}
+	adopting, making    sync.Mutex
 
 	catching  sync.Mutex
 	saving    sync.Mutex // Of the drains.
@@ -73,19 +91,60 @@ type Agent struct {
 func New(config Config) *Agent {
 	a := &Agent{Config: config, ready: make(chan struct{}), started: time.Now(), behind: make(chan struct{}, 1), reports: map[string]heard{}}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
+	a.replanned, a.rehoused, a.views = make(chan struct{}, 1), make(chan struct{}, 1), &views{seed: maphash.MakeSeed()}
+	a.fill.Store(&Fill{})
 	a.loadDrains()
+	a.loadPlan()
 	return a
 }
 
 // Start takes part in the control plane that connect leads to.
 func (a *Agent) Start(connect func(control.Listener) (control.Bus, error)) (err error) {
 	defer close(a.ready)
-	if a.bus, err = connect(a); err == nil {
-		a.workers.Go(a.keepReporting)
-		a.workers.Go(a.keepUp)
-		a.workers.Go(a.keepPurges)
+	if a.bus, err = connect(a); err != nil {
+		return err
 	}
-	return err
+	a.workers.Go(a.keepReporting)
+	a.workers.Go(a.keepUp)
+	a.workers.Go(a.keepPurges)
+	if a.shared, _ = a.bus.(*control.Client); a.shared != nil && a.Forwarder != nil {
+		a.workers.Go(a.keepReportingViews)
+		a.workers.Go(a.keepRehousing)
+		a.workers.Go(a.keepFilling)
+	}
+	if a.shared != nil && a.Fleet().Node(a.Self).Is(fleet.Planner) {
+		a.workers.Go(a.keepLeading)
+		a.workers.Go(a.keepToSchedule)
+	}
+	return nil
+}
+
+// pause reports whether the node still runs after a while.
+func (a *Agent) pause(d time.Duration) bool {
+	select {
+	case <-a.ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// loadJSON reads a file of the node's own, if it is there.
+func (a *Agent) loadJSON(file string, into any) {
+	text, err := os.ReadFile(filepath.Join(a.Dir, file))
+	if err == nil {
+		err = json.Unmarshal(text, into)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		a.Log.Warn("a file cannot be read; the control plane has what it held", "file", file, "error", err)
+	}
 }
 
 // Close leaves the control plane.
@@ -117,12 +176,7 @@ func (a *Agent) Connected() {
 	a.mayBeBehind()
 }
 
-func (a *Agent) mayBeBehind() {
-	select {
-	case a.behind <- struct{}{}:
-	default:
-	}
-}
+func (a *Agent) mayBeBehind() { signal(a.behind) }
 
 // keepUp reads the logs whenever the node may have missed something.
 func (a *Agent) keepUp() {
@@ -136,17 +190,24 @@ func (a *Agent) keepUp() {
 		if a.bus.Err() != nil {
 			continue // Connecting says so again.
 		}
-		if err := a.catchUp(a.ctx); err != nil && a.ctx.Err() == nil {
+		if err := a.catchUpOnAll(); err != nil && a.ctx.Err() == nil && !errors.Is(err, control.ErrNoBlob) {
 			a.Log.Debug("catching up with the control plane", "error", err)
 			a.mayBeBehind()
 		}
-		select {
-		case <-a.ctx.Done():
-		case <-time.After(retry):
-		}
+		a.pause(retry)
 	}
 }
 
+func (a *Agent) catchUpOnAll() error {
+	if err := a.catchUp(a.ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(a.ctx, time.Minute)
+	defer cancel()
+	return a.catchUpOnPlans(ctx)
+}
+
+// catchUp is for what must be known before a request is served.
 func (a *Agent) catchUp(ctx context.Context) error {
 	a.catching.Lock()
 	defer a.catching.Unlock()
@@ -166,15 +227,21 @@ type question struct {
 	Drains  *drains         `json:"drains,omitempty"`
 	Fetch   *fetchQuestion  `json:"fetch,omitempty"`
 	Explain *explainRequest `json:"explain,omitempty"`
+	Plans   *plan.State     `json:"plans,omitempty"`
+	Make    *MakeRequest    `json:"make,omitempty"`
+	Read    *ReadRequest    `json:"read,omitempty"`
 }
 
 type answer struct {
 	Node    string       `json:"node"`
 	Error   string       `json:"error,omitempty"`
+	Refused bool         `json:"refused,omitempty"` // Asking again would not help.
 	Notes   []string     `json:"notes,omitempty"`
 	Report  *Report      `json:"report,omitempty"`
 	Fetched *fetchAnswer `json:"fetched,omitempty"`
 	Knows   *knowledge   `json:"knows,omitempty"`
+	Preview *Preview     `json:"preview,omitempty"`
+	Title   *plan.Title  `json:"title,omitempty"`
 }
 
 // Answer implements control.Listener.
@@ -196,10 +263,17 @@ func (a *Agent) Answer(ctx context.Context, text []byte) []byte {
 		r.Fetched, err = a.fetch(ctx, *q.Fetch)
 	case q.Explain != nil:
 		r.Knows = a.knowledge(*q.Explain)
+	case q.Plans != nil:
+		err = a.adoptPlans(ctx, q.Plans)
+	case q.Make != nil:
+		r.Preview, err = a.make(ctx, *q.Make)
+	case q.Read != nil:
+		r.Title, err = a.readContents(ctx, *q.Read)
 	default:
 		err = errors.New("this version does not know that question")
 	}
 	if err != nil {
+		_, r.Refused = errors.AsType[badRequest](err)
 		r.Error = err.Error()
 	}
 	return encode(r)

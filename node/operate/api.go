@@ -55,17 +55,14 @@ func (a *Agent) API(admits func(token string) bool) http.Handler {
 		nodes, err := a.ReloadAll(r.Context())
 		respond(w, ReloadResult{nodes}, err)
 	})
-	post("purge", func(w http.ResponseWriter, r *http.Request) {
-		var request PurgeRequest
-		var result *PurgeResult
-		err := decode(w, r, &request)
-		if err == nil {
-			result, err = a.Purge(r.Context(), request)
-		}
-		respond(w, result, err)
-	})
+	post("purge", withBody(a.Purge))
 	post("drain", withProgress(a.Drain))
 	post("prefetch", withProgress(a.Prefetch))
+	get("plan", func(r *http.Request) (any, error) { return a.PlanStatus(r.Context()) })
+	post("plan", withProgress(a.Make))
+	post("plan/apply", withBody(a.Apply))
+	post("plan/announce", withBody(a.Announce))
+	post("views", withBody(a.Import))
 	return mux
 }
 
@@ -128,6 +125,18 @@ func write(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body)
+}
+
+func withBody[Request, Result any](do func(context.Context, Request) (*Result, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var request Request
+		var result *Result
+		err := decode(w, r, &request)
+		if err == nil {
+			result, err = do(r.Context(), request)
+		}
+		respond(w, result, err)
+	}
 }
 
 // withProgress answers with lines of JSON, for as long as the work takes.

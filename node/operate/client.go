@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/vipeer-cdn/vipeer/internal/plan"
 )
 
 // A Client calls the API of one node.
@@ -156,4 +158,29 @@ func (c *Client) Drain(ctx context.Context, request DrainRequest, progress func(
 // Prefetch is Agent.Prefetch.
 func (c *Client) Prefetch(ctx context.Context, request PrefetchRequest, progress func(*PrefetchResult)) (*PrefetchResult, error) {
 	return resultWithProgress(ctx, c, "prefetch", request, progress)
+}
+
+// PlanStatus is Agent.PlanStatus.
+func (c *Client) PlanStatus(ctx context.Context) (*PlanStatus, error) {
+	return result[PlanStatus](ctx, c, "plan", nil)
+}
+
+// Make is Agent.Make.
+func (c *Client) Make(ctx context.Context, request MakeRequest, progress func(*Preview)) (*Preview, error) {
+	return resultWithProgress(ctx, c, "plan", request, progress)
+}
+
+// Apply is Agent.Apply.
+func (c *Client) Apply(ctx context.Context, request ApplyRequest) (*ApplyResult, error) {
+	return result[ApplyResult](ctx, c, "plan/apply", request)
+}
+
+// Announce is Agent.Announce.
+func (c *Client) Announce(ctx context.Context, request AnnounceRequest) (*plan.Announcement, error) {
+	return result[plan.Announcement](ctx, c, "plan/announce", request)
+}
+
+// Import is Agent.Import.
+func (c *Client) Import(ctx context.Context, views plan.Views) (*ImportResult, error) {
+	return result[ImportResult](ctx, c, "views", views)
 }

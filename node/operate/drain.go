@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -36,13 +34,7 @@ func (a *Agent) DrainedNodes() []string { return a.drains.Load().Nodes }
 // loadDrains lets a node stay drained when it restarts without its control plane.
 func (a *Agent) loadDrains() {
 	d := &drains{}
-	text, err := os.ReadFile(filepath.Join(a.Dir, drainsFile))
-	if err == nil {
-		err = json.Unmarshal(text, d)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		a.Log.Warn("the list of drained nodes cannot be read", "error", err)
-	}
+	a.loadJSON(drainsFile, d)
 	a.drains.Store(d)
 }
 
@@ -54,7 +46,7 @@ func (a *Agent) adopt(d *drains) error {
 		return nil
 	}
 	a.drains.Store(d)
-	a.Drained()
+	a.Changed()
 	if drained := slices.Contains(d.Nodes, a.Self); drained != slices.Contains(old.Nodes, a.Self) {
 		a.Log.Info(map[bool]string{true: "drained", false: "back in service"}[drained])
 	}

@@ -68,7 +68,7 @@ func (a *Agent) Prefetch(ctx context.Context, request PrefetchRequest, progress 
 	for i := 0; i < len(names) && ctx.Err() == nil; i++ {
 		all.Go(func() error {
 			for _, node := range nodes { // In turn, so that the second finds the first's copy.
-				err := a.fill(ctx, node, names[i], func(part *fetchAnswer) { count(func() { result.Bytes += part.Bytes }) })
+				err := a.store(ctx, node, names[i], func(part *fetchAnswer) { count(func() { result.Bytes += part.Bytes }) })
 				count(func() { result.count(a.publicPath(names[i]), err) })
 			}
 			return nil
@@ -108,8 +108,8 @@ func (a *Agent) toPrefetch(ctx context.Context, request PrefetchRequest) ([]ccn.
 	return title.names, &PrefetchResult{Elsewhere: title.elsewhere}, err
 }
 
-// fill has a node, or else the object's home, store all of it.
-func (a *Agent) fill(ctx context.Context, node string, name ccn.Name, each func(*fetchAnswer)) error {
+// store has a node, or else the object's home, store all of it.
+func (a *Agent) store(ctx context.Context, node string, name ccn.Name, each func(*fetchAnswer)) error {
 	if node == "" {
 		// Where the strategy has no homes, all routes meet at the PoP.
 		rules := a.Forwarder.Routes.Load()
@@ -154,7 +154,7 @@ func (a *Agent) fetch(ctx context.Context, q fetchQuestion) (*fetchAnswer, error
 		r.Bytes += int64(size)
 		switch o := a.Forwarder.Store.FindVersion(in.Name, got.Head.Version); {
 		case got.Head.Status != http.StatusOK:
-			fault = fmt.Errorf("the origin answered %d", got.Head.Status)
+			fault = forward.StatusError(got.Head.Status)
 		case !httpcache.WorthKeeping(got.Head, time.Now()):
 			fault = errors.New("the origin gives it no lifetime")
 		case o == nil || !o.Holds(number, number+1):

@@ -30,6 +30,10 @@ type Report struct {
 	Stored      int64 `json:"stored_bytes"`
 	Connections int   `json:"connections"`
 	Load
+
+	Leads bool   `json:"leads,omitempty"` // Among the planners.
+	Plans uint64 `json:"plans"`
+	Fill  Fill   `json:"fill"`
 }
 
 type heard struct {
@@ -59,10 +63,14 @@ func (a *Agent) Report() Report {
 	if err := a.ControlErr(); err != nil {
 		r.Control = err.Error()
 	}
+	r.Load, r.Leads, r.Plans, r.Fill = a.load(), a.leads(), a.plans.Load().State.Number, *a.fill.Load()
+	return r
+}
+
+func (a *Agent) load() Load {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	r.Load = a.gauge.Load
-	return r
+	return a.gauge.Load
 }
 
 func (a *Agent) keepReporting() {
@@ -72,10 +80,8 @@ func (a *Agent) keepReporting() {
 		a.gauge.take(reading, f.Node(a.Self).Bandwidth, time.Now())
 		a.mu.Unlock()
 		a.bus.Report(encode(a.Report()))
-		select {
-		case <-a.ctx.Done():
+		if !a.pause(reportPeriod(f)) {
 			return
-		case <-time.After(reportPeriod(f)):
 		}
 	}
 }
@@ -91,8 +97,11 @@ func (a *Agent) Hear(text []byte) {
 	a.reports[r.Node] = heard{r, time.Now()}
 	a.mu.Unlock()
 	// By the report before, as the latest order may be on its way here.
-	if last.Purge > a.Purges.Known() || last.Drains > a.drains.Load().Number {
+	if last.Purge > a.Purges.Known() || last.Drains > a.drains.Load().Number || last.Plans > a.plans.Load().State.Number {
 		a.mayBeBehind()
+	}
+	if r.Node != a.Self && !r.Started.IsZero() {
+		a.hearFill(r.Node, r.Fill)
 	}
 }
 

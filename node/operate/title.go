@@ -24,14 +24,15 @@ var errNoManifest = errors.New("it is no manifest")
 // A title is a manifest and all that it names.
 type title struct {
 	names     []ccn.Name
+	video     map[ccn.Name]int64 // The bitrate of those that are of one rendition.
 	elsewhere int
 }
 
 // readTitle goes through a manifest and those below it. Any other object is a title of its own.
 func (a *Agent) readTitle(ctx context.Context, top ccn.Name) (t title, _ error) {
 	namer, seen := newNamer(a.Fleet()), map[ccn.Name]bool{top: true}
-	t.names = []ccn.Name{top}
-	add := func(s *fleet.Service, urls []string) (added []ccn.Name) {
+	t.names, t.video = []ccn.Name{top}, map[ccn.Name]int64{}
+	add := func(s *fleet.Service, urls []string, bitrate func(url string) int64) (added []ccn.Name) {
 		for _, url := range urls {
 			path, _ := namer.fleet.PublicPath(url)
 			if rest, own := s.Below(url); own { // Two services can share an origin.
@@ -40,7 +41,9 @@ func (a *Agent) readTitle(ctx context.Context, top ccn.Name) (t title, _ error) 
 			if name, err := namer.names.From(top, escape(path)); err != nil {
 				t.elsewhere++
 			} else if !seen[name] {
-				seen[name], added = true, append(added, name)
+				if seen[name], added = true, append(added, name); bitrate(url) > 0 {
+					t.video[name] = bitrate(url)
+				}
 			}
 		}
 		t.names = append(t.names, added...)
@@ -56,8 +59,9 @@ func (a *Agent) readTitle(ctx context.Context, top ccn.Name) (t title, _ error) 
 		case listing.Live:
 			return t, badRequestf("%s is live, so its segments are not there to fetch ahead", a.publicPath(manifests[i]))
 		}
-		manifests = append(manifests, add(s, listing.Manifests)...)
-		if add(s, listing.Media); len(manifests) > mostManifests || len(t.names) > mostObjects {
+		bitrate := func(url string) int64 { return cmp.Or(listing.Video[url], t.video[manifests[i]]) }
+		manifests = append(manifests, add(s, listing.Manifests, bitrate)...)
+		if add(s, listing.Media, bitrate); len(manifests) > mostManifests || len(t.names) > mostObjects {
 			return t, badRequestf("the title has more than %d manifests or %d objects, which is the limit", mostManifests, mostObjects)
 		}
 	}
@@ -68,10 +72,13 @@ func (a *Agent) readTitle(ctx context.Context, top ccn.Name) (t title, _ error) 
 func (a *Agent) list(name ccn.Name, url string) (listing manifest.Listing, fault error) {
 	var text []byte
 	var head *ccn.Head
+	if httpcache.FormatOf(name) == httpcache.NoManifest && httpcache.IsMedia(name, "") {
+		return listing, errNoManifest
+	}
 	err := a.Forwarder.Walk(interest(name), func(_ int64, size int, got forward.Result) bool {
 		switch head = got.Head; {
 		case head.Status != http.StatusOK:
-			fault = badRequestf("the origin answered %d", head.Status)
+			fault = forward.StatusError(head.Status)
 		case !httpcache.IsManifest(name, head.Header):
 			fault = errNoManifest
 		case len(text)+size > httpcache.MaxManifestSize:
@@ -85,7 +92,9 @@ func (a *Agent) list(name ccn.Name, url string) (listing manifest.Listing, fault
 	if err == nil && head.Status/100 == 3 {
 		err = badRequestf("the origin redirects it to %.200q; name that", ccn.Name(head.Header.Get("Location")).Path())
 	}
-	if err = cmp.Or(err, fault); err != nil {
+	if status, answered := errors.AsType[forward.StatusError](cmp.Or(err, fault)); answered && status < http.StatusInternalServerError {
+		return listing, badRequest{status}
+	} else if err = cmp.Or(err, fault); err != nil {
 		return listing, err
 	}
 	return manifest.List(text, url)

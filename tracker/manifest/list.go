@@ -17,7 +17,9 @@ var errListTooLong = fmt.Errorf("the manifest names more than 1,000,000 URLs or 
 type Listing struct {
 	Manifests []string // Child playlists and remote elements, which List can read in turn.
 	Media     []string // Initialization, index and media segments; never keys or licences.
-	Live      bool     // The manifest will change.
+	// Video has the bitrate of those of both that belong to one rendition of the video.
+	Video map[string]int64
+	Live  bool // The manifest will change.
 }
 
 // List returns what the manifest that is at url names. Of sibling BaseURLs it takes
@@ -42,7 +44,7 @@ func List(text []byte, url string) (Listing, error) {
 	if l.failure != nil {
 		return Listing{}, l.failure
 	}
-	return Listing{distinct(l.Manifests), distinct(l.Media), l.Live}, nil
+	return Listing{distinct(l.Manifests), distinct(l.Media), l.Video, l.Live}, nil
 }
 
 // A lister builds a Listing. After its first failure it adds nothing.
@@ -50,6 +52,7 @@ type lister struct {
 	Listing
 	budget
 	count   int
+	bitrate int64 // Of what is being listed, if that is video.
 	failure error
 }
 
@@ -76,5 +79,17 @@ func (l *lister) add(list *[]string, base, ref string) {
 	url, _ := cutBefore(Resolve(base, ref), '#')
 	if scheme, _ := cutBefore(url, ':'); strings.EqualFold(scheme, "http") || strings.EqualFold(scheme, "https") {
 		*list = append(*list, url)
+		l.noteBitrate(url)
+	}
+}
+
+func (l *lister) noteBitrate(url string) {
+	if l.Video == nil && l.bitrate > 0 {
+		l.Video = map[string]int64{}
+	}
+	if earlier, listed := l.Video[url]; listed && earlier != l.bitrate {
+		l.Video[url] = 0 // Renditions share it.
+	} else if l.bitrate > 0 {
+		l.Video[url] = l.bitrate
 	}
 }

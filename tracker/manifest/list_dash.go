@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -65,8 +66,8 @@ func (l *lister) listDASH(src, url string) {
 
 // addressing is what a level inherits about where its segments are.
 type addressing struct {
-	base    string
-	hasBase bool
+	base           string
+	hasBase, video bool
 	// The last container decides the kind, and takes what it lacks from those of
 	// that kind above it.
 	kind     string
@@ -115,8 +116,13 @@ func (d *dashLister) walk(level *element, above addressing) {
 	if !d.expect(0) {
 		return
 	}
+	a.video = a.video || strings.HasPrefix(d.doc.get(level, "mimeType"), "video/") || d.doc.get(level, "contentType") == "video"
 	if level.name == "Representation" {
+		if a.video {
+			d.bitrate, _ = strconv.ParseInt(d.doc.get(level, "bandwidth"), 10, 64)
+		}
 		d.listRepresentation(level, a)
+		d.bitrate = 0
 	}
 	for child := range level.named(levelBelow[level.name]) {
 		d.walk(child, a)

@@ -1,6 +1,12 @@
 package manifest
 
-import "fmt"
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+)
+
+var bandwidth = regexp.MustCompile(`(?:^|,)\s*BANDWIDTH=(\d+)`)
 
 // listHLS leaves out gaps, and parts, whose bytes are in the segments too.
 func (l *lister) listHLS(p playlist, url string) {
@@ -20,7 +26,9 @@ func (l *lister) listHLS(p playlist, url string) {
 		case tagDefine:
 			defined.define(p, line, url)
 		case tagVariant:
-			variant = true
+			if variant = true; bandwidth.MatchString(p.raw(line.value)) {
+				l.bitrate, _ = strconv.ParseInt(bandwidth.FindStringSubmatch(p.raw(line.value))[1], 10, 64)
+			}
 		case "#EXT-X-GAP":
 			gap = true
 		case "#EXT-X-ENDLIST":
@@ -37,7 +45,7 @@ func (l *lister) listHLS(p playlist, url string) {
 				add(&l.Media, where)
 			}
 			if r == roleLine {
-				variant, gap = false, false
+				variant, gap, l.bitrate = false, false, 0
 			}
 		})
 	}

@@ -1,0 +1,134 @@
+// Package planner turns views into a plan: it predicts demand, reads the titles that
+// matter, and places them.
+//
+// Decide does no I/O of its own, so the daemon and the simulator plan alike.
+package planner
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/vipeer-cdn/vipeer/internal/plan"
+	"github.com/vipeer-cdn/vipeer/node"
+	"github.com/vipeer-cdn/vipeer/planner/demand"
+	"github.com/vipeer-cdn/vipeer/planner/place"
+)
+
+const (
+	// usable is the share of a node's pin_room that a plan takes, as sizes are from samples.
+	usable = 0.9
+	// A pin takes room from the cache, which would keep the best chunks where a pin
+	// keeps whole titles. So it must earn this many times what the cache's least does.
+	RentFactor0 = 2
+	// mostRead limits the titles that are read for one plan, and readAtOnce those at a time.
+	mostRead, readAtOnce = 50_000, 32
+	unit                 = 1 << 20 // Of storage and of demand, in bytes.
+)
+
+var RentFactor = 2.0
+
+// A Situation is all that a plan is made from.
+type Situation struct {
+	Layout    *node.Layout
+	InService []string // The nodes that can keep titles.
+	// Log names its titles by folder, and its regions by edge or site.
+	Log       *demand.Log
+	Now       time.Time
+	Announced []plan.Announcement
+	InForce   *plan.Plan
+	// Read returns what some titles hold, and nil for one that cannot be planned.
+	Read func(ctx context.Context, folders []string) ([]*plan.Title, error)
+	Time time.Duration // For the solver; 0 is no limit.
+}
+
+// horizon is the time that a plan is for.
+func (s *Situation) horizon() time.Duration {
+	return max(time.Duration(s.Layout.Planning.Every), 24*time.Hour)
+}
+
+// Decide returns a plan, and what to expect of it.
+func Decide(ctx context.Context, s Situation) (*plan.Plan, plan.Summary, error) {
+	sites, wanted := s.sites(), s.expect()
+	var room, storage float64
+	for _, site := range sites.list {
+		room, storage = room+site.room, storage+site.capacity
+	}
+	titles, err := s.read(ctx, wanted, room)
+	if err != nil {
+		return nil, plan.Summary{}, err
+	}
+	instance := sites.instance(&s, wanted, titles)
+	solution, err := place.Solve(ctx, sites.besideCaches(&s, instance, titles, leastEarned(wanted, titles, storage)), place.Options{Time: s.Time})
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return nil, plan.Summary{}, err
+	}
+	p := sites.planOf(titles, solution.Placement)
+	return p, sites.summarise(&s, instance, titles, p), nil
+}
+
+// A candidate is a title that has been read.
+type candidate struct {
+	plan.Title
+	rank      int // In the forecast.
+	announced bool
+}
+
+// earns returns how often each byte of it is expected to be asked for.
+func (c *candidate) earns() float64 { return c.Views * float64(c.ViewBytes) / float64(c.Bytes) }
+
+// read goes down the forecast until it has more than can be placed.
+func (s *Situation) read(ctx context.Context, wanted *forecast, room float64) (titles []candidate, _ error) {
+	// With fewer views, a title could not pay for its fill even in a fleet with room to spare.
+	worth := slices.IndexFunc(wanted.titles, func(t expected) bool { return t.views*plan.Watched <= float64(s.Layout.Planning.FillPrice)/2 })
+	if worth < 0 {
+		worth = len(wanted.titles)
+	}
+	for rank, left := 0, 1.5*room; rank < min(worth, mostRead) && left > 0; {
+		var folders []string
+		for _, t := range wanted.titles[rank:min(rank+readAtOnce, worth)] {
+			folders = append(folders, t.folder)
+		}
+		read, err := s.Read(ctx, folders)
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range read {
+			if t != nil && t.Bytes > 0 {
+				c := candidate{*t, rank, wanted.titles[rank].announced}
+				c.Views, c.Nodes = wanted.titles[rank].views, nil
+				titles, left = append(titles, c), left-float64(t.Bytes)
+			}
+			rank++
+		}
+	}
+	return titles, nil
+}
+
+// leastEarned returns how often the last byte that fits the fleet is asked for, or 0
+// if all fit. The titles that have not been read are taken to be like the others.
+func leastEarned(wanted *forecast, titles []candidate, storage float64) float64 {
+	if len(titles) == 0 {
+		return 0
+	}
+	all := slices.Clone(titles)
+	var typical plan.Contents
+	for _, t := range titles {
+		typical.Bytes, typical.ViewBytes = typical.Bytes+t.Bytes, typical.ViewBytes+t.ViewBytes
+	}
+	typical.Bytes, typical.ViewBytes = typical.Bytes/int64(len(titles)), typical.ViewBytes/int64(len(titles))
+	for _, t := range wanted.titles[titles[len(titles)-1].rank+1:] {
+		all = append(all, candidate{Title: plan.Title{Contents: typical, Views: t.views}})
+	}
+	slices.SortFunc(all, func(a, b candidate) int { return cmp.Compare(b.earns(), a.earns()) })
+	for _, t := range all {
+		if storage -= float64(t.Bytes); storage < 0 {
+			return t.earns()
+		}
+	}
+	return 0
+}
+
+func units(bytes int64) float64 { return math.Max(float64(bytes), 1) / unit }

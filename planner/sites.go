@@ -1,0 +1,174 @@
+package planner
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/vipeer-cdn/vipeer/fib"
+	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/plan"
+	"github.com/vipeer-cdn/vipeer/planner/place"
+)
+
+// sites is the edges, cores and PoPs of a fleet, as a placement problem has them.
+type sites struct {
+	list    []site
+	numbers map[string]int32
+}
+
+type site struct {
+	name           string
+	capacity, room float64   // In bytes; 0 for one that is out of service.
+	origin         float64   // The cost of a byte from there,
+	peers          []float64 // and from each other site.
+}
+
+func (s *Situation) sites() *sites {
+	all := &sites{numbers: map[string]int32{}}
+	for i := range s.Layout.Nodes {
+		if n := &s.Layout.Nodes[i]; n.Caches() {
+			added := site{name: n.Name, origin: math.Inf(1)}
+			if slices.Contains(s.InService, n.Name) {
+				added.capacity, added.room = float64(n.Capacity()), usable*float64(s.Layout.Policy(n).PinRoom)
+			}
+			all.numbers[n.Name], all.list = int32(len(all.list)), append(all.list, added)
+		}
+	}
+	for i := range all.list {
+		from := &all.list[i]
+		paths := s.Layout.Topology.Paths(from.name, func(fib.Link) bool { return true })
+		for _, to := range all.list {
+			cost := math.Inf(1)
+			if path, reached := paths[to.name]; reached {
+				cost = path.Cost
+			}
+			if from.peers = append(from.peers, cost); s.Layout.Node(to.name).Is(fleet.PoP) {
+				from.origin = min(from.origin, cost+s.Layout.Transit)
+			}
+		}
+	}
+	return all
+}
+
+// instance is the problem as if there were no caches: what is not placed comes from the origin.
+func (all *sites) instance(s *Situation, wanted *forecast, titles []candidate) *place.Instance {
+	in := &place.Instance{Held: all.placementOf(s.InForce, titles, func(*candidate) bool { return true })}
+	for _, site := range all.list {
+		in.Sites = append(in.Sites, place.Site{Name: site.name, Storage: site.room / unit, Service: math.Inf(1)})
+		in.OriginCost, in.PeerCost = append(in.OriginCost, site.origin), append(in.PeerCost, site.peers)
+		in.FillCost = append(in.FillCost, float64(s.Layout.Planning.FillPrice)*site.origin)
+	}
+	for _, t := range titles {
+		in.Sizes = append(in.Sizes, units(t.Bytes))
+	}
+	wanted.byEdge(titles, edgesOf(s.Layout.Fleet, ""), func(title int, edge string, share float64) {
+		t := &titles[title]
+		in.Demand = append(in.Demand, place.Demand{Region: all.numbers[edge], Title: int32(title), Count: share * t.Views * units(t.ViewBytes)})
+	})
+	return in
+}
+
+// besideCaches returns the problem for a fleet whose caches are full, and whose least
+// valued byte is asked for so often.
+//
+// A new copy then pays a rent for the room that it takes from them. And a title that
+// viewers already watch is in them, so a copy saves no transit, only the way to its
+// home. A copy that is there stays for as long as the caches would keep its title.
+func (all *sites) besideCaches(s *Situation, in *place.Instance, titles []candidate, least float64) *place.Instance {
+	if least == 0 {
+		return in
+	}
+	full, planned := *in, nodesByFolder(s.InForce)
+	full.Held, full.FillCost, full.Demand = all.placementOf(s.InForce, titles, func(c *candidate) bool { return c.earns() >= least }), nil, nil
+	for _, cost := range in.FillCost {
+		full.FillCost = append(full.FillCost, cost+RentFactor*least*s.Layout.Transit)
+	}
+	toHome := make([]float64, len(all.list))
+	for i := range toHome {
+		toHome[i] = all.meanWayToHome(i) / all.list[i].origin
+	}
+	for _, d := range in.Demand {
+		if t := &titles[d.Title]; !t.announced && (planned[t.Folder] == nil || t.earns() < least) {
+			if d.Count *= toHome[d.Region]; t.earns() < least {
+				continue
+			}
+		}
+		full.Demand = append(full.Demand, d)
+	}
+	return &full
+}
+
+func (all *sites) meanWayToHome(from int) float64 {
+	var sum, storage float64
+	for to, cost := range all.list[from].peers {
+		if !math.IsInf(cost, 1) {
+			sum, storage = sum+cost*all.list[to].capacity, storage+all.list[to].capacity
+		}
+	}
+	return sum / max(storage, 1)
+}
+
+// placementOf returns a plan's copies of some of the titles.
+func (all *sites) placementOf(p *plan.Plan, titles []candidate, counts func(*candidate) bool) place.Placement {
+	placement, nodes := make(place.Placement, len(all.list)), nodesByFolder(p)
+	for i := range titles {
+		for _, name := range nodes[titles[i].Folder] {
+			if site, known := all.numbers[name]; known && all.list[site].room > 0 && counts(&titles[i]) {
+				placement[site] = append(placement[site], int32(i))
+			}
+		}
+	}
+	return placement
+}
+
+func nodesByFolder(p *plan.Plan) map[string][]string {
+	nodes := map[string][]string{}
+	for _, t := range p.Titles {
+		nodes[t.Folder] = t.Nodes
+	}
+	return nodes
+}
+
+// planOf puts first, for each title, the node that is nearest to the origin.
+func (all *sites) planOf(titles []candidate, placement place.Placement) *plan.Plan {
+	nodes := make([][]string, len(titles))
+	for site, placed := range placement {
+		for _, title := range placed {
+			nodes[title] = append(nodes[title], all.list[site].name)
+		}
+	}
+	p := &plan.Plan{Format: plan.Format, Titles: []plan.Title{}}
+	for i, t := range titles {
+		slices.SortStableFunc(nodes[i], func(a, b string) int {
+			return cmp.Compare(all.list[all.numbers[a]].origin, all.list[all.numbers[b]].origin)
+		})
+		if t.Nodes = nodes[i]; len(t.Nodes) > 0 {
+			p.Titles = append(p.Titles, t.Title)
+		}
+	}
+	return p
+}
+
+func (all *sites) summarise(s *Situation, in *place.Instance, titles []candidate, p *plan.Plan) plan.Summary {
+	summary, before := plan.Summary{Made: s.Now, Hours: s.horizon().Hours(), Titles: len(p.Titles)}, nodesByFolder(s.InForce)
+	for _, t := range titles {
+		summary.ViewBytes += int64(t.Views * float64(t.ViewBytes))
+	}
+	for _, t := range p.Titles {
+		summary.Copies, summary.Bytes = summary.Copies+len(t.Nodes), summary.Bytes+int64(len(t.Nodes))*t.Bytes
+		summary.FillBytes += int64(len(without(t.Nodes, before[t.Folder]))) * t.Bytes
+		if summary.CoveredBytes += int64(t.Views * float64(t.ViewBytes)); len(before[t.Folder]) == 0 {
+			summary.OriginBytes += t.Bytes
+		}
+	}
+	summary.Cost, summary.CostBefore = 1, 1
+	if whole := in.Cost(nil); whole > 0 {
+		summary.Cost, summary.CostBefore = in.Cost(all.placementOf(p, titles, func(*candidate) bool { return true }))/whole, in.Cost(in.Held)/whole
+	}
+	return summary
+}
+
+func without(nodes, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return slices.Contains(others, node) })
+}
