@@ -22,13 +22,11 @@ const (
 	usable = 0.9
 	// A pin takes room from the cache, which would keep the best chunks where a pin
 	// keeps whole titles. So it must earn this many times what the cache's least does.
-	RentFactor0 = 2
+	rentFactor = 8
 	// mostRead limits the titles that are read for one plan, and readAtOnce those at a time.
 	mostRead, readAtOnce = 50_000, 32
 	unit                 = 1 << 20 // Of storage and of demand, in bytes.
 )
-
-var RentFactor = 2.0
 
 // A Situation is all that a plan is made from.
 type Situation struct {

@@ -82,7 +82,7 @@ func (all *sites) besideCaches(s *Situation, in *place.Instance, titles []candid
 	full, planned := *in, nodesByFolder(s.InForce)
 	full.Held, full.FillCost, full.Demand = all.placementOf(s.InForce, titles, func(c *candidate) bool { return c.earns() >= least }), nil, nil
 	for _, cost := range in.FillCost {
-		full.FillCost = append(full.FillCost, cost+RentFactor*least*s.Layout.Transit)
+		full.FillCost = append(full.FillCost, cost+rentFactor*least*s.Layout.Transit)
 	}
 	toHome := make([]float64, len(all.list))
 	for i := range toHome {

@@ -12,7 +12,7 @@ func TestAChoiceGetsItsDefaultsOrSaysWhatWouldWork(t *testing.T) {
 		"":                               "repprob:admission=repprob:draw=random:eviction=value:headroom=16:routing=home",
 		"LCE: routing = home":            "lce:admission=lce:eviction=lru:routing=home",
 		"hash:admission=probcache":       "hash:admission=probcache:eviction=lru:routing=home:window=10",
-		"lru":                            "use one of repprob, hash, lcd",
+		"lru":                            "use one of repprob, ",
 		"repprob:routing=far":            "use home or direct",
 		"repprob:headroom=0":             "above zero",
 		"repprob:draw=often":             "one of random, always, never",

@@ -32,6 +32,7 @@ func topoCommand() *cobra.Command {
 	}
 	options, asJSON := addTopoFlags(c), addJSONFlag(c)
 	out := c.Flags().StringP("out", "o", "-", "the `FILE` to write; - is stdout")
+	force := c.Flags().Bool("force", false, "replace that file if it exists")
 	c.RunE = func(c *cobra.Command, args []string) error {
 		result, err := makeTopology(args[0], *options)
 		if err != nil {
@@ -41,7 +42,9 @@ func topoCommand() *cobra.Command {
 			c.PrintErrln("note:", note)
 		}
 		if *out != "-" {
-			if err := os.WriteFile(*out, result.Text, 0o644); err != nil {
+			if old, _ := os.Stat(*out); old != nil && old.Mode().IsRegular() && old.Size() > 0 && !*force {
+				return fmt.Errorf("%s exists; name another file, or add --force to replace it", *out)
+			} else if err := os.WriteFile(*out, result.Text, 0o644); err != nil {
 				return err
 			}
 			c.PrintErrf("Wrote %s: %s, %s\n", *out, count(len(result.Fleet.Nodes), "node"), count(len(result.Fleet.Links), "link"))

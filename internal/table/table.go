@@ -162,6 +162,9 @@ func (r *Reader) check() {
 
 func (r *Reader) cell(column int) []byte { return at(r.records.cells, r.places[column].cell) }
 
+// Has reports whether the file has a column, which may be optional.
+func (r *Reader) Has(column int) bool { return r.places[column].cell >= 0 }
+
 // Text returns a column of the row. It is valid until Next.
 func (r *Reader) Text(column int) []byte { return unguard(r.cell(column)) }
 

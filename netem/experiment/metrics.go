@@ -19,6 +19,10 @@ const (
 	OriginBytes    Metric = "origin_bytes"
 	OriginRequests Metric = "origin_requests"
 	OriginRelative Metric = "origin_bytes_relative" // To the baseline's, with the same seed.
+	PeakBytes      Metric = "peak_hour_origin_bytes"
+	PeakRelative   Metric = "peak_hour_origin_bytes_relative"
+	FillBytes      Metric = "fill_bytes"
+	FillFromOrigin Metric = "fill_origin_bytes"
 	Hops           Metric = "mean_hops"
 	FromEdge       Metric = "served_edge"
 	FromOtherEdge  Metric = "served_other_edge"
@@ -51,8 +55,11 @@ const (
 func (r *Run) Values() map[Metric]float64 {
 	values := r.own()
 	if r.baseline != nil {
-		if below := r.baseline.own()[OriginBytes]; below > 0 {
-			values[OriginRelative] = values[OriginBytes] / below
+		baseline := r.baseline.own()
+		for own, relative := range map[Metric]Metric{OriginBytes: OriginRelative, PeakBytes: PeakRelative} {
+			if baseline[own] > 0 {
+				values[relative] = values[own] / baseline[own]
+			}
 		}
 	}
 	return values
@@ -87,6 +94,9 @@ func (r *Run) own() map[Metric]float64 {
 		}
 	} else {
 		values[Hops], values[FromOtherEdge], values[FromCore], values[FromPoP] = s.MeanHops, s.Served.OtherEdge, s.Served.Core, s.Served.PoP
+		if values[FillBytes], values[FillFromOrigin] = float64(s.FillBytes), float64(s.FillOriginBytes); s.Seconds >= 24*3600 {
+			values[PeakBytes] = float64(s.PeakOriginBytes)
+		}
 	}
 	maps.Copy(values, map[Metric]float64{
 		Requests: float64(s.Requests), Failed: float64(s.Failed), Seconds: s.Seconds, RequestedBytes: float64(s.RequestedBytes),

@@ -59,8 +59,7 @@ func (e *Experiment) parameters(settings *Lab) Parameters {
 		},
 	}
 	for _, s := range e.Strategies {
-		full, _ := replication.New(s) // It has been checked.
-		p.Strategies, p.Settings[s.String()] = append(p.Strategies, s.String()), full.Settings
+		p.Strategies, p.Settings[s.String()] = append(p.Strategies, s.String()), sim.Settings(s)
 	}
 	if len(p.Strategies) > 1 {
 		p.Baseline = p.Strategies[max(0, slices.Index(p.Strategies, usualBaseline))]

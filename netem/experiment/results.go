@@ -27,6 +27,7 @@ type Run struct {
 	Warmup float64
 	Sim    *sim.Result
 	Lab    *lab.Result
+	Notes  []string // About its requests.
 	// baseline had the same workload, size and seed, if there are strategies to compare.
 	baseline *Run
 }

@@ -106,7 +106,9 @@ func (e *Experiment) each(requests func(Workload, *fleet.Fleet, uint64) (*worklo
 			for _, size := range e.Sizes {
 				for _, strategy := range e.Strategies {
 					run := &Run{Point: Point{w.Name, strategy.String(), size}, Seed: seed, Warmup: float64(*w.Warmup)}
-					runs = append(runs, run)
+					if runs = append(runs, run); trace != nil {
+						run.Notes = trace.Notes
+					}
 					if err := start(run, sim.Config{
 						Fleet: size.apply(e.Fleet), Trace: trace, Strategy: strategy, Scale: size.Times,
 						Warmup: run.Warmup, Seed: seed, Failures: e.Failures,

@@ -76,6 +76,8 @@ func (c Config) Check() error {
 			mostNodes, mostLinks, len(c.Fleet.Nodes), len(c.Fleet.Links))
 	case len(c.Fleet.With(fleet.Edge)) == 0:
 		return errors.New("a lab needs viewers; give a node the role edge")
+	case sim.Plans(c.Strategy):
+		return errors.New("plans take days, which only the simulator has; leave out the setting plan")
 	case c.Prompt && !c.Mininet:
 		return errors.New("the prompt is Mininet's; run the lab on Mininet to have it")
 	}

@@ -14,7 +14,8 @@ import (
 
 func (s study) figures() (figures []*figure) {
 	for _, m := range []experiment.Metric{
-		experiment.OriginBytes, experiment.OriginRelative, experiment.Hops, experiment.LatencyMean, experiment.LatencyP95,
+		experiment.OriginBytes, experiment.OriginRelative, experiment.PeakBytes, experiment.FillFromOrigin,
+		experiment.Hops, experiment.LatencyMean, experiment.LatencyP95,
 		experiment.BusiestBytes, experiment.WrittenBytes, experiment.ReleaseFetches, experiment.Failed,
 		experiment.StartupMean, experiment.StallSeconds, experiment.Bitrate,
 	} {

@@ -78,8 +78,11 @@ func notes(r *experiment.Results) (all []string) {
 }
 
 func notesOf(run *experiment.Run, failures []sim.Failure) (notes []string) {
+	if notes = slices.Clone(run.Notes); run.Values()[experiment.Failed] > 0 {
+		notes = append(notes, fmt.Sprintf("Some requests of the workload %s failed. They cost the origin nothing, which flatters the strategies that had them.", run.Workload))
+	}
 	if run.Lab != nil {
-		return run.Lab.Notes
+		return append(notes, run.Lab.Notes...)
 	}
 	from := warmupEnd(run.Sim)
 	for _, f := range failures {

@@ -4,8 +4,10 @@ package report
 import (
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"github.com/vipeer-cdn/vipeer/netem/experiment"
 )
@@ -18,7 +20,7 @@ func Write(dir string, r *experiment.Results) error {
 	if err := os.MkdirAll(filepath.Join(dir, "plots"), 0o755); err != nil {
 		return err
 	}
-	var faults []error
+	faults := []error{removePlots(dir)}
 	write := func(name string, content func() ([]byte, error)) {
 		text, err := content()
 		if err == nil {
@@ -37,4 +39,17 @@ func Write(dir string, r *experiment.Results) error {
 		}
 	}
 	return errors.Join(faults...)
+}
+
+var plotLink = regexp.MustCompile(`href="(plots/[\w.-]+\.(?:pdf|svg))"`)
+
+// removePlots removes those that an earlier page in the folder links to, lest they be taken for new.
+func removePlots(dir string) error {
+	page, _ := os.ReadFile(filepath.Join(dir, Page))
+	for _, link := range plotLink.FindAllSubmatch(page, -1) {
+		if err := os.Remove(filepath.Join(dir, string(link[1]))); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }

@@ -86,6 +86,7 @@ func (s study) quantity(m experiment.Metric) quantity { return quantityOf(m, s.P
 func (s study) has(m experiment.Metric) bool {
 	optional := slices.Contains([]experiment.Metric{
 		experiment.Failed, experiment.Retried, experiment.Skipped, experiment.FromOtherEdge, experiment.FromCore, experiment.FromPoP,
+		experiment.FillBytes, experiment.FillFromOrigin,
 	}, m)
 	return slices.ContainsFunc(s.points, func(p *experiment.Summary) bool { return p.Metrics[m].N > 0 && (!optional || p.Metrics[m].Mean > 0) })
 }
@@ -111,6 +112,7 @@ func (s study) tables() (tables []table) {
 		}
 	}
 	add("Traffic", experiment.OriginBytes, experiment.OriginRelative, experiment.Hops, experiment.BusiestBytes, experiment.WrittenBytes, experiment.ReleaseFetches)
+	add("The daily peak, and fills", experiment.PeakBytes, experiment.PeakRelative, experiment.FillBytes, experiment.FillFromOrigin)
 	add("Where the bytes were found", tiers...)
 	add("Service", experiment.Requests, experiment.Failed, experiment.Retried, experiment.Skipped,
 		experiment.LatencyMean, experiment.LatencyP95, experiment.DownloadRate, experiment.BusiestLoad)

@@ -13,6 +13,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/netem/workload"
 	"github.com/vipeer-cdn/vipeer/planner"
 	"github.com/vipeer-cdn/vipeer/planner/demand"
+	"github.com/vipeer-cdn/vipeer/replication"
 )
 
 // The simulator's own setting of a strategy. With it, the planner runs each time the
@@ -28,6 +29,19 @@ func splitPlanning(c fleet.Caching) (_ fleet.Caching, planning string, _ error) 
 	delete(c.Parameters, planSetting)
 	return c, planning, nil
 }
+
+// Settings returns a strategy that has been checked, with its defaults.
+func Settings(c fleet.Caching) fleet.Caching {
+	c, planning, _ := splitPlanning(c)
+	full, _ := replication.New(c)
+	if planning != "" {
+		full.Settings.Parameters[planSetting] = planning
+	}
+	return full.Settings
+}
+
+// Plans reports whether a strategy has the simulator run the planner.
+func Plans(c fleet.Caching) bool { return c.Parameters[planSetting] != "" }
 
 // planning is the planner of a run. The trace starts at midnight, UTC.
 type planning struct {

@@ -35,13 +35,15 @@ const (
 	releaseColumn
 )
 
+const sizeNames = "bytes size bytessent objectsize objsize contentlength filesize"
+
 func traceLayout(edges *edgeIndex) *table.Layout {
 	return &table.Layout{
 		Columns: []table.Column{
 			table.Time:    table.TimeColumn(),
 			edgeColumn:    table.Named("edge edgename edgeid edgenode node nodename nodeid cache server site"),
 			objectColumn:  table.Named("object objectid objectname obj objid path url uri key segment file item itemid content contentid name"),
-			bytesColumn:   table.SizeColumn("bytes size bytessent objectsize objsize contentlength filesize"),
+			bytesColumn:   table.SizeColumn(sizeNames),
 			liveColumn:    table.Optional("live islive"),
 			releaseColumn: table.Optional("release isrelease"),
 		},
@@ -72,17 +74,19 @@ func Read(source Source, network Network, seed uint64) (*Trace, error) {
 	}
 	l := &loader{Trace: Trace{Edges: network.Edges}, edges: newEdgeIndex(network.Edges), objects: map[string]int32{}}
 	trace := traceLayout(l.edges)
-	rows, err := table.Open(source.File, source.Columns, trace, table.ViewingLog())
+	rows, err := table.Open(source.File, source.Columns, trace, viewsLayout())
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
 	switch l.rows = rows; {
-	case rows.Layout() != trace:
+	case rows.Layout() != trace && !rows.Has(viewBytesColumn):
 		l.readViews(seed)
 		l.giveSizes(source, network.Storage, seed)
 	case source.Size != 0 || source.SizeRange != 0 || source.Catalogue != 0:
-		return nil, fmt.Errorf("%s is a trace, which has its own sizes; leave out size, size_range and catalogue", rows.Name())
+		return nil, fmt.Errorf("%s has its own sizes; leave out size, size_range and catalogue", rows.Name())
+	case rows.Layout() != trace:
+		l.readViews(seed)
 	default:
 		l.readTrace()
 	}
@@ -91,24 +95,25 @@ func Read(source Source, network Network, seed uint64) (*Trace, error) {
 	} else if len(l.Requests) == 0 {
 		return nil, fmt.Errorf("%s has no requests; add a row for each below the header", rows.Name())
 	}
-	return &Trace{Edges: l.Edges, Objects: l.Objects, Requests: fromZero(inOrder(l.Requests))}, nil
+	return &Trace{Edges: l.Edges, Objects: l.Objects, Requests: fromZero(inOrder(l.Requests)), Notes: l.Notes}, nil
 }
 
 func (l *loader) readTrace() {
 	for l.rows.Next() {
-		edge, size := l.edges.find(l.rows.Text(edgeColumn)), l.rows.Size(bytesColumn)
+		edge := l.edges.find(l.rows.Text(edgeColumn))
 		if edge < 0 {
 			l.rows.Fail("the fleet has no edge %.80q; its edges are %s", l.rows.Text(edgeColumn), l.edges)
-		} else if size > ccn.MaxObjectSize {
-			l.rows.Fail("%d bytes are more than an object can have; the limit is %s", size, fleet.Size(ccn.MaxObjectSize))
 		}
-		o := l.request(edge, l.rows.Text(objectColumn), size, pathOf)
-		o.Bytes, o.Live, o.Release = max(o.Bytes, size), l.rows.Flag(liveColumn) || o.Live, l.rows.Flag(releaseColumn) || o.Release
+		o := l.request(edge, l.rows.Text(objectColumn), l.rows.Size(bytesColumn), pathOf)
+		o.Live, o.Release = l.rows.Flag(liveColumn) || o.Live, l.rows.Flag(releaseColumn) || o.Release
 	}
 }
 
 // request adds the request of the current row, and returns its object.
 func (l *loader) request(edge int32, name []byte, size int64, path func(string) string) *Object {
+	if size > ccn.MaxObjectSize {
+		l.rows.Fail("%d bytes are more than an object can have; the limit is %s", size, fleet.Size(ccn.MaxObjectSize))
+	}
 	object, known := l.objects[string(name)]
 	if !known {
 		if len(name) > longestName {
@@ -126,6 +131,7 @@ func (l *loader) request(edge int32, name []byte, size int64, path func(string) 
 		l.Requests = slices.Grow(l.Requests, min(n, MostRequests-n))
 	}
 	l.Requests = append(l.Requests, Request{l.rows.Time(), size, edge, object})
+	l.Objects[object].Bytes = max(l.Objects[object].Bytes, size)
 	return &l.Objects[object]
 }
 

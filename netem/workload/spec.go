@@ -63,7 +63,8 @@ func kinds() map[string]kind {
 	churn, premiere, daily := objects, objects, titles
 	churn.ChurnEvery = 5
 	premiere.Viewers, premiere.Segments, premiere.Segment, premiere.Bitrates = 500, 400, titles.Segment, titles.Bitrates
-	daily.Duration, daily.Releases, daily.NewTitles = 7*day, new(fleet.Share(0.2)), 1
+	daily.Requests, daily.Duration, daily.Segments = 300_000, 7*day, 40
+	daily.Releases, daily.NewTitles = new(fleet.Share(0.2)), 10
 	return map[string]kind{
 		"zipf":     {objects, (*generator).zipf},
 		"churn":    {churn, (*generator).zipf},

@@ -14,6 +14,8 @@ type Trace struct {
 	// titles. A lab can have real adaptive players watch them instead.
 	Titles   []Title
 	Sessions []Session
+
+	Notes []string // What was made up in reading it.
 }
 
 // An Object is what can be asked for.

@@ -11,10 +11,19 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/rendezvous"
+	"github.com/vipeer-cdn/vipeer/internal/table"
 	"github.com/vipeer-cdn/vipeer/planner/demand"
 )
 
-const defaultCatalogue = 10
+const defaultCatalogue, viewBytesColumn = 10, table.Region + 1
+
+// viewsLayout is a viewing log that may say how much each view took.
+func viewsLayout() *table.Layout {
+	layout, size := table.ViewingLog(), table.SizeColumn(sizeNames)
+	size.Optional = true
+	layout.Columns = append(layout.Columns, size)
+	return layout
+}
 
 func (s Source) checkSizes() error {
 	switch {
@@ -30,7 +39,7 @@ func (s Source) checkSizes() error {
 	return nil
 }
 
-// readViews makes each view a request for a whole title, at the edge that its
+// readViews makes each view a request for a title, at the edge that its
 // region names or else at the user's own.
 func (l *loader) readViews(seed uint64) {
 	demand.Scan(l.rows, func(view demand.Row) {
@@ -38,7 +47,11 @@ func (l *loader) readViews(seed uint64) {
 		if edge < 0 {
 			edge = int32(xxh3.HashSeed(view.User, seed) % uint64(len(l.Edges)))
 		}
-		l.request(edge, view.Title, 0, titlePath)
+		var size int64
+		if l.rows.Has(viewBytesColumn) {
+			size = l.rows.Size(viewBytesColumn)
+		}
+		l.request(edge, view.Title, size, titlePath)
 	})
 }
 
@@ -54,6 +67,7 @@ func (l *loader) giveSizes(source Source, storage int64, seed uint64) {
 		sum += shares[i]
 	}
 	largest := cmp.Or(float64(source.Size), cmp.Or(source.Catalogue, defaultCatalogue)*float64(storage)/sum)
+	l.Notes = append(l.Notes, fmt.Sprintf("%s is a viewing log without sizes. Each view asks for a whole title, of up to %.4g MB.", l.rows.Name(), largest/1e6))
 	for i, share := range shares {
 		l.Objects[i].Bytes = int64(min(max(1, largest*share), ccn.MaxObjectSize))
 	}
