@@ -20,9 +20,6 @@ import (
 const (
 	// usable is the share of a node's pin_room that a plan takes, as sizes are from samples.
 	usable = 0.9
-	// A pin takes room from the cache, which would keep the best chunks where a pin
-	// keeps whole titles. So it must earn this many times what the cache's least does.
-	rentFactor = 8
 	// mostRead limits the titles that are read for one plan, and readAtOnce those at a time.
 	mostRead, readAtOnce = 50_000, 32
 	unit                 = 1 << 20 // Of storage and of demand, in bytes.
@@ -30,8 +27,9 @@ const (
 
 // A Situation is all that a plan is made from.
 type Situation struct {
-	Layout    *node.Layout
-	InService []string // The nodes that can keep titles.
+	Layout *node.Layout
+	// Stored has the nodes that can keep titles, and the bytes that they hold.
+	Stored map[string]int64
 	// Log names its titles by folder, and its regions by edge or site.
 	Log       *demand.Log
 	Now       time.Time
@@ -39,7 +37,9 @@ type Situation struct {
 	InForce   *plan.Plan
 	// Read returns what some titles hold, and nil for one that cannot be planned.
 	Read func(ctx context.Context, folders []string) ([]*plan.Title, error)
-	Time time.Duration // For the solver; 0 is no limit.
+	// The solver's limits; 0 is none. Only Rounds gives the same plan each time.
+	Time   time.Duration
+	Rounds int
 }
 
 // horizon is the time that a plan is for.
@@ -50,21 +50,32 @@ func (s *Situation) horizon() time.Duration {
 // Decide returns a plan, and what to expect of it.
 func Decide(ctx context.Context, s Situation) (*plan.Plan, plan.Summary, error) {
 	sites, wanted := s.sites(), s.expect()
-	var room, storage float64
+	var room float64
 	for _, site := range sites.list {
-		room, storage = room+site.room, storage+site.capacity
+		room += site.room
 	}
 	titles, err := s.read(ctx, wanted, room)
 	if err != nil {
 		return nil, plan.Summary{}, err
 	}
 	instance := sites.instance(&s, wanted, titles)
-	solution, err := place.Solve(ctx, sites.besideCaches(&s, instance, titles, leastEarned(wanted, titles, storage)), place.Options{Time: s.Time})
+	solution, err := s.solve(ctx, sites.besideCaches(&s, instance, wanted, titles))
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return nil, plan.Summary{}, err
 	}
 	p := sites.planOf(titles, solution.Placement)
 	return p, sites.summarise(&s, instance, titles, p), nil
+}
+
+func (s *Situation) solve(ctx context.Context, in *place.Instance) (*place.Solution, error) {
+	const closeEnough = 0.005 // The forecast is off by far more.
+	ctx, enough := context.WithCancel(ctx)
+	defer enough()
+	return place.Solve(ctx, in, place.Options{Time: s.Time, Progress: func(p place.Progress) {
+		if p.Round == s.Rounds || p.Cost <= (1+closeEnough)*p.LowerBound {
+			enough()
+		}
+	}})
 }
 
 // A candidate is a title that has been read.
@@ -103,30 +114,6 @@ func (s *Situation) read(ctx context.Context, wanted *forecast, room float64) (t
 		}
 	}
 	return titles, nil
-}
-
-// leastEarned returns how often the last byte that fits the fleet is asked for, or 0
-// if all fit. The titles that have not been read are taken to be like the others.
-func leastEarned(wanted *forecast, titles []candidate, storage float64) float64 {
-	if len(titles) == 0 {
-		return 0
-	}
-	all := slices.Clone(titles)
-	var typical plan.Contents
-	for _, t := range titles {
-		typical.Bytes, typical.ViewBytes = typical.Bytes+t.Bytes, typical.ViewBytes+t.ViewBytes
-	}
-	typical.Bytes, typical.ViewBytes = typical.Bytes/int64(len(titles)), typical.ViewBytes/int64(len(titles))
-	for _, t := range wanted.titles[titles[len(titles)-1].rank+1:] {
-		all = append(all, candidate{Title: plan.Title{Contents: typical, Views: t.views}})
-	}
-	slices.SortFunc(all, func(a, b candidate) int { return cmp.Compare(b.earns(), a.earns()) })
-	for _, t := range all {
-		if storage -= float64(t.Bytes); storage < 0 {
-			return t.earns()
-		}
-	}
-	return 0
 }
 
 func units(bytes int64) float64 { return math.Max(float64(bytes), 1) / unit }

@@ -41,7 +41,7 @@ func Plan(ctx context.Context, a *operate.Agent, request operate.MakeRequest) (*
 		seen.announce(x)
 	}
 	p, summary, err := Decide(ctx, Situation{
-		Layout: layout, InService: a.InService(), Log: log, Now: time.Now().Truncate(time.Second), Announced: state.Announced, InForce: inForce,
+		Layout: layout, Stored: a.Stored(), Log: log, Now: time.Now().Truncate(time.Second), Announced: state.Announced, InForce: inForce,
 		Time: cmp.Or(time.Duration(request.Time), defaultTime),
 		Read: func(ctx context.Context, folders []string) ([]*plan.Title, error) {
 			return read(ctx, a, &seen, inForce, folders, preview)

@@ -18,10 +18,10 @@ type sites struct {
 }
 
 type site struct {
-	name           string
-	capacity, room float64   // In bytes; 0 for one that is out of service.
-	origin         float64   // The cost of a byte from there,
-	peers          []float64 // and from each other site.
+	name                   string
+	capacity, room, stored float64   // In bytes; 0 for one that is out of service.
+	origin                 float64   // The cost of a byte from there,
+	peers                  []float64 // and from each other site.
 }
 
 func (s *Situation) sites() *sites {
@@ -29,8 +29,8 @@ func (s *Situation) sites() *sites {
 	for i := range s.Layout.Nodes {
 		if n := &s.Layout.Nodes[i]; n.Caches() {
 			added := site{name: n.Name, origin: math.Inf(1)}
-			if slices.Contains(s.InService, n.Name) {
-				added.capacity, added.room = float64(n.Capacity()), usable*float64(s.Layout.Policy(n).PinRoom)
+			if stored, serves := s.Stored[n.Name]; serves {
+				added.capacity, added.room, added.stored = float64(n.Capacity()), usable*float64(s.Layout.Policy(n).PinRoom), float64(stored)
 			}
 			all.numbers[n.Name], all.list = int32(len(all.list)), append(all.list, added)
 		}
@@ -53,7 +53,7 @@ func (s *Situation) sites() *sites {
 
 // instance is the problem as if there were no caches: what is not placed comes from the origin.
 func (all *sites) instance(s *Situation, wanted *forecast, titles []candidate) *place.Instance {
-	in := &place.Instance{Held: all.placementOf(s.InForce, titles, func(*candidate) bool { return true })}
+	in := &place.Instance{Held: all.placementOf(s.InForce, titles, everyCopy)}
 	for _, site := range all.list {
 		in.Sites = append(in.Sites, place.Site{Name: site.name, Storage: site.room / unit, Service: math.Inf(1)})
 		in.OriginCost, in.PeerCost = append(in.OriginCost, site.origin), append(in.PeerCost, site.peers)
@@ -69,52 +69,14 @@ func (all *sites) instance(s *Situation, wanted *forecast, titles []candidate) *
 	return in
 }
 
-// besideCaches returns the problem for a fleet whose caches are full, and whose least
-// valued byte is asked for so often.
-//
-// A new copy then pays a rent for the room that it takes from them. And a title that
-// viewers already watch is in them, so a copy saves no transit, only the way to its
-// home. A copy that is there stays for as long as the caches would keep its title.
-func (all *sites) besideCaches(s *Situation, in *place.Instance, titles []candidate, least float64) *place.Instance {
-	if least == 0 {
-		return in
-	}
-	full, planned := *in, nodesByFolder(s.InForce)
-	full.Held, full.FillCost, full.Demand = all.placementOf(s.InForce, titles, func(c *candidate) bool { return c.earns() >= least }), nil, nil
-	for _, cost := range in.FillCost {
-		full.FillCost = append(full.FillCost, cost+rentFactor*least*s.Layout.Transit)
-	}
-	toHome := make([]float64, len(all.list))
-	for i := range toHome {
-		toHome[i] = all.meanWayToHome(i) / all.list[i].origin
-	}
-	for _, d := range in.Demand {
-		if t := &titles[d.Title]; !t.announced && (planned[t.Folder] == nil || t.earns() < least) {
-			if d.Count *= toHome[d.Region]; t.earns() < least {
-				continue
-			}
-		}
-		full.Demand = append(full.Demand, d)
-	}
-	return &full
-}
+func everyCopy(*candidate, *site, int) bool { return true }
 
-func (all *sites) meanWayToHome(from int) float64 {
-	var sum, storage float64
-	for to, cost := range all.list[from].peers {
-		if !math.IsInf(cost, 1) {
-			sum, storage = sum+cost*all.list[to].capacity, storage+all.list[to].capacity
-		}
-	}
-	return sum / max(storage, 1)
-}
-
-// placementOf returns a plan's copies of some of the titles.
-func (all *sites) placementOf(p *plan.Plan, titles []candidate, counts func(*candidate) bool) place.Placement {
+// placementOf returns some of a plan's copies of the titles.
+func (all *sites) placementOf(p *plan.Plan, titles []candidate, counts func(title *candidate, at *site, nth int) bool) place.Placement {
 	placement, nodes := make(place.Placement, len(all.list)), nodesByFolder(p)
 	for i := range titles {
-		for _, name := range nodes[titles[i].Folder] {
-			if site, known := all.numbers[name]; known && all.list[site].room > 0 && counts(&titles[i]) {
+		for nth, name := range nodes[titles[i].Folder] {
+			if site, known := all.numbers[name]; known && all.list[site].room > 0 && counts(&titles[i], &all.list[site], nth) {
 				placement[site] = append(placement[site], int32(i))
 			}
 		}
@@ -164,7 +126,7 @@ func (all *sites) summarise(s *Situation, in *place.Instance, titles []candidate
 	}
 	summary.Cost, summary.CostBefore = 1, 1
 	if whole := in.Cost(nil); whole > 0 {
-		summary.Cost, summary.CostBefore = in.Cost(all.placementOf(p, titles, func(*candidate) bool { return true }))/whole, in.Cost(in.Held)/whole
+		summary.Cost, summary.CostBefore = in.Cost(all.placementOf(p, titles, everyCopy))/whole, in.Cost(in.Held)/whole
 	}
 	return summary
 }

@@ -44,7 +44,8 @@ var workloadFlags = [][2]string{
 	{"viewers", "the `NUMBER` who watch a premiere, or each segment of catch-up TV"},
 	{"channels", "the `NUMBER` of live or catch-up channels"},
 	{"lag", "how far catch-up viewers are behind, as a `SHARE` of the fleet's storage"},
-	{"releases", "the `SHARE` of a day's viewing that goes to that day's new title"},
+	{"releases", "the `SHARE` of a day's viewing that goes to that day's new titles"},
+	{"new-titles", "the `NUMBER` of titles that come out each day"},
 	{"columns", "the `COLUMNS` of a trace, where its header does not tell"},
 }
 

@@ -43,6 +43,8 @@ type Title struct {
 	Files  []string `json:"files"` // The manifests in it, or whole videos.
 	Contents
 	Views float64 `json:"expected_views"`
+	// Uncached says that it was planned before viewers had brought it into the caches.
+	Uncached bool `json:"uncached,omitempty"`
 	// Nodes keep it. The first fetches it first, and the others from there.
 	Nodes []string `json:"nodes"`
 }

@@ -20,6 +20,9 @@ import (
 // window opens, and is told of releases unless the setting is "unannounced".
 const planSetting, announced, unannounced = "plan", "on", "unannounced"
 
+// solverRounds lets months of plans be simulated in seconds.
+const solverRounds = 2
+
 // splitPlanning returns a strategy without the setting, and its value.
 func splitPlanning(c fleet.Caching) (_ fleet.Caching, planning string, _ error) {
 	planning, given := c.Parameters[planSetting]
@@ -155,10 +158,13 @@ func (n *network) planAfter(now time.Time) {
 func (n *network) replan(opens, closes time.Time) (err error) {
 	layout, scheduled := *n.layout, *n.layout.Fleet
 	layout.Fleet, scheduled.Planning.Every = &scheduled, fleet.Duration(24*time.Hour)
-	s := planner.Situation{Layout: &layout, Log: n.log.Before(opens.Unix()), Now: opens, Announced: n.releases, InForce: n.inForce, Read: n.readTitles}
+	s := planner.Situation{
+		Layout: &layout, Log: n.log.Before(opens.Unix()), Now: opens, Announced: n.releases, InForce: n.inForce, Read: n.readTitles, Rounds: solverRounds,
+		Stored: map[string]int64{},
+	}
 	for _, h := range n.hosts {
-		if h.down == 0 {
-			s.InService = append(s.InService, h.Name)
+		if h.down == 0 && h.Caches() {
+			s.Stored[h.Name] = h.policy.Used()
 		}
 	}
 	next, _, err := planner.Decide(n.ctx, s)

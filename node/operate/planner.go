@@ -164,15 +164,15 @@ func (a *Agent) planOnSchedule(due time.Time) error {
 	return err
 }
 
-// InService returns the edges, cores and PoPs that report, and are not drained.
-func (a *Agent) InService() (names []string) {
-	present := a.present()
+// Stored returns the bytes at each edge, core and PoP that reports, and is not drained.
+func (a *Agent) Stored() map[string]int64 {
+	stored, present, fresh := map[string]int64{}, a.present(), a.fresh()
 	for _, n := range a.Fleet().Nodes {
 		if n.Caches() && present[n.Name] && !slices.Contains(a.DrainedNodes(), n.Name) {
-			names = append(names, n.Name)
+			stored[n.Name] = fresh[n.Name].Stored
 		}
 	}
-	return names
+	return stored
 }
 
 // A PlanStatus is the plan in force, and how far it is filled.
