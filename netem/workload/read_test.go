@@ -178,3 +178,13 @@ func TestMovieTweetingsIsReadWhole(t *testing.T) {
 	}
 	wantSameRequests(t, trace)
 }
+
+func TestAViewingLogKeepsItsOwnSizesOrSaysThatItHasNone(t *testing.T) {
+	sized := mustRead(t, Source{File: saved(t, "time,user,object,bytes\n1,ann,a,10\n2,bob,a,30\n")}, 1)
+	if sized.Objects[0].Bytes != 30 || sized.Requests[0].Bytes != 10 || sized.Notes != nil {
+		t.Errorf("got %+v", sized)
+	}
+	if plain := mustRead(t, Source{File: saved(t, "time,user,object\n1,ann,a\n")}, 1); len(plain.Notes) != 1 {
+		t.Errorf("got %+v", plain)
+	}
+}
