@@ -30,7 +30,7 @@ func (s study) figures() (figures []*figure) {
 			figures = append(figures, f)
 		}
 	}
-	return slices.DeleteFunc(append(figures, s.tiersFigure(), s.loadFigure(), s.timelineFigure()), func(f *figure) bool { return f == nil })
+	return slices.DeleteFunc(append(figures, s.tiersFigure(), s.loadFigure(), s.timelineFigure(), s.dayFigure()), func(f *figure) bool { return f == nil })
 }
 
 func magnitude(size experiment.Size) float64 { return cmp.Or(size.Times, float64(size.Each)) }

@@ -80,6 +80,24 @@ func (s study) timelineFigure() *figure {
 	return f.called("timeline", fmt.Sprintf("Traffic over time, at size %s with seed %d.", s.mainSize(), first.Seed))
 }
 
+func (s study) dayFigure() *figure {
+	if !s.has(experiment.PeakBytes) {
+		return nil
+	}
+	hours := make([]float64, 24)
+	all := collect(s.Parameters.Strategies, func(strategy string) series {
+		estimates := make([]experiment.Estimate, len(hours))
+		for hour := range hours {
+			hours[hour] = float64(hour) + 0.5
+			estimates[hour] = experiment.EstimateOf(collect(s.at(strategy, s.mainSize()).Runs, func(r *experiment.Run) float64 { return 8 * float64(r.Sim.ByHour[hour]) / 3600 }))
+		}
+		return s.styled(strategy, estimates)
+	})
+	f := lineChart("Hour of the day", hours, quantity{axis: "Traffic from the origin", dimension: inBits}, all)
+	f.X.Min, f.X.Max, f.X.Tick.Marker = 0, 24, plot.ConstantTicks(collect([]float64{0, 6, 12, 18, 24}, func(h float64) plot.Tick { return plot.Tick{Value: h, Label: fixed(h, 0)} }))
+	return f.called("day", "The mean day, with its fills, at size "+s.mainSize().String()+".")
+}
+
 // mark draws upright lines.
 func (f *figure) mark(label string, look draw.LineStyle, xs ...float64) {
 	xs = slices.DeleteFunc(xs, func(x float64) bool { return x > f.X.Max })

@@ -8,8 +8,9 @@ type Result struct {
 	RequestedBytes int64   `json:"requested_bytes"`
 	OriginBytes    int64   `json:"origin_bytes"`
 	OriginRequests int64   `json:"origin_requests"`
-	// PeakOriginBytes is the mean of those in the hour of the day that has the most.
-	PeakOriginBytes int64 `json:"peak_hour_origin_bytes"`
+	// ByHour is their mean in each hour of the day, and PeakOriginBytes the most of that.
+	ByHour          [24]int64 `json:"origin_bytes_by_hour"`
+	PeakOriginBytes int64     `json:"peak_hour_origin_bytes"`
 	// FillBytes are those fetched for plans. FillOriginBytes are part of them, and of OriginBytes.
 	FillBytes       int64 `json:"fill_bytes"`
 	FillOriginBytes int64 `json:"fill_origin_bytes"`

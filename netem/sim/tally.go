@@ -137,7 +137,8 @@ func (n *network) result(end float64) *Result {
 	for hour, bytes := range n.byHour {
 		// Whole hours, so that one that the warm-up or the trace's end cuts short is no busier for that.
 		times := (int(end/3600)+24-hour)/24 - (int(n.since/3600)+23-hour)/24
-		r.PeakOriginBytes = max(r.PeakOriginBytes, bytes/int64(max(times, 1)))
+		r.ByHour[hour] = bytes / int64(max(times, 1))
+		r.PeakOriginBytes = max(r.PeakOriginBytes, r.ByHour[hour])
 	}
 	r.Links = []LinkResult{}
 	for _, h := range n.hosts {
