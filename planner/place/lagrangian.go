@@ -29,7 +29,7 @@ func (s *search) lagrangian(ctx context.Context) {
 	storage, service := slices.Clone(margins), slices.Clone(shipment.Price)
 	nextBound, lastGain, lastGap := 4, 0, 1.0
 	for round := 1; !s.optimal() && round < 2*lastGain+60; round++ {
-		if m.pass(ctx, s.random, 1/(1+float64(round)/10), unit) != nil {
+		if m.pass(ctx, s.random, 1/(1+float64(round)/30), unit) != nil {
 			return
 		}
 		weight := min(1, 6/float64(round+2))

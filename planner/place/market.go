@@ -139,7 +139,7 @@ func (m *market) pass(ctx context.Context, random *rand.Rand, force, unit float6
 	}
 	floor := 0.2*mean(m.storage.base) + 1e-4*unit*requests/storage/float64(len(m.Sites))
 	m.storage.open(func(site int) float64 { return 2 * force * (m.storage.base[site] + floor) })
-	m.service.open(func(int) float64 { return 0.3 * force * unit })
+	m.service.open(func(int) float64 { return 0.6 * force * unit })
 	weight := 1 / float64(len(m.lots))
 	for n, i := range random.Perm(len(m.lots)) {
 		if n%64 == 0 && ctx.Err() != nil {

@@ -145,6 +145,24 @@ func TestTheDefaultFindsTheKnownOptimumAndShrinkingCarriesOver(t *testing.T) {
 	}
 }
 
+func TestTheGeneticAlgorithmBeatsChanceAndItsFirstGeneration(t *testing.T) {
+	in := load(t, "tight")
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var first float64
+	s, _ := Solve(ctx, in, Options{Method: Demes, Seed: 1, Progress: func(p Progress) {
+		if p.Round == 1 {
+			first = p.Cost
+		} else if p.Round == 10 {
+			stop()
+		}
+	}})
+	chance := mustSolve(t, in, Options{Method: Random}).Cost
+	if t.Logf("cost %v, first generation %v, chance %v", s.Cost, first, chance); s.Cost > 0.65*chance || s.Cost > 0.9*first {
+		t.Fail()
+	}
+}
+
 const sample = `{"sites": [{"name": "a", "storage": 1, "service": 5}],
 "origin_cost": [9], "peer_cost": [[0]],
 "demand": [[0, 0, 2],
