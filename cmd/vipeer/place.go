@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -112,7 +111,6 @@ func (f *placeFlags) run(c *cobra.Command, args []string) (err error) {
 	}
 	ctx, stop := signal.NotifyContext(c.Context(), os.Interrupt)
 	defer stop()
-	context.AfterFunc(ctx, stop) // A second Ctrl-C ends the process.
 	solution, err := place.Solve(ctx, in, f.Options)
 	if showProgress(""); err != nil {
 		return err

@@ -145,7 +145,7 @@ func (g *sinkGraph) settle(v int) int {
 				g.distance[w], g.via[w] = d+cost, hop{from: v, cost: cost}
 			}
 		}
-		if g.distance[w] < nearest {
+		if g.distance[w] < nearest || g.distance[w] == nearest && next >= 0 && g.excess[w] < 0 { // A deficit ends the search.
 			next, nearest = w, g.distance[w]
 		}
 	}

@@ -3,6 +3,8 @@ package place
 import (
 	"fmt"
 	"math"
+	"strings"
+	"unicode"
 )
 
 // Limits of an instance.
@@ -55,6 +57,8 @@ func (in *Instance) checkSites() error {
 		switch {
 		case site.Name == "":
 			return fault("sites", i, "has no name; give it one")
+		case strings.ContainsFunc(site.Name, unicode.IsControl):
+			return fault("sites", i, "has a control character in its name %q; remove it", site.Name)
 		case names[site.Name]:
 			return fault("sites", i, "repeats the name %q; give each site its own", site.Name)
 		case !inRange(site.Storage):

@@ -27,7 +27,7 @@ func (s *search) lagrangian(ctx context.Context) {
 	unit := (s.costWith(s.OriginCost) - s.plainBound()) / requests
 	m := newMarket(s.problem, l, margins, shipment.Price)
 	storage, service := slices.Clone(margins), slices.Clone(shipment.Price)
-	nextBound, lastGain, lastGap := 4, 0, 1.0
+	nextBound, lastGain, lastGap := 2, 0, 1.0
 	for round := 1; !s.optimal() && round < 2*lastGain+60; round++ {
 		if m.pass(ctx, s.random, 1/(1+float64(round)/30), unit) != nil {
 			return
@@ -49,7 +49,7 @@ func (s *search) lagrangian(ctx context.Context) {
 		}
 		if round == nextBound {
 			s.raiseBound(ctx, l, storage, service)
-			nextBound += max(4, round/4)
+			nextBound += max(min(round, 4), round/4)
 		}
 		if s.gap() < 0.9*lastGap && lastGap > 1e-3 {
 			lastGain, lastGap = round, s.gap()

@@ -91,7 +91,7 @@ func TestEveryMethodFitsAndBracketsTheOptimum(t *testing.T) {
 			}
 		}
 		for _, m := range []Method{Lagrangian, methods[1+seed%7%5].name} {
-			if s := mustSolve(t, in, Options{Method: m, Seed: seed}); s.LowerBound > optimum+1e-6 || s.Cost < optimum-1e-6 {
+			if s := mustSolve(t, in, Options{Method: m, Seed: seed, PushRelabel: seed%4 == 0}); s.LowerBound > optimum+1e-6 || s.Cost < optimum-1e-6 {
 				t.Errorf("seed %d, %s: the optimum %v is not between %v and %v", seed, m, optimum, s.LowerBound, s.Cost)
 			}
 		}
@@ -151,9 +151,10 @@ func TestTheGeneticAlgorithmBeatsChanceAndItsFirstGeneration(t *testing.T) {
 	defer stop()
 	var first float64
 	s, _ := Solve(ctx, in, Options{Method: Demes, Seed: 1, Progress: func(p Progress) {
-		if p.Round == 1 {
+		switch p.Round {
+		case 1:
 			first = p.Cost
-		} else if p.Round == 10 {
+		case 10:
 			stop()
 		}
 	}})
