@@ -35,7 +35,7 @@ func TestImportsPointOneWayAndRulesDoNoIO(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pure := map[string]bool{"fib": true, "replication": true, "contentstore/policy": true, "tracker/manifest": true}
+	pure := map[string]bool{"fib": true, "replication": true, "contentstore/policy": true, "tracker/manifest": true, "planner/schedule": true}
 	for line := range strings.Lines(string(out)) {
 		paths := strings.Fields(line)
 		from := strings.TrimPrefix(paths[0], module)

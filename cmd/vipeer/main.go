@@ -24,7 +24,7 @@ func main() {
 	})
 	root.AddCommand(demoCommand(), serveCommand(), initCommand(), checkCommand(), rewriteCommand(), storeCommand(), topoCommand())
 	root.AddCommand(statusCommand(), purgeCommand(), prefetchCommand(), drainCommand(), explainCommand(), reloadCommand(), planCommand())
-	root.AddCommand(predictCommand(), placeCommand(), simCommand(), labCommand(), labInsideCommand())
+	root.AddCommand(predictCommand(), jobsCommand(), placeCommand(), simCommand(), labCommand(), labInsideCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
