@@ -58,7 +58,7 @@ func KeepWithinMemory(f *fleet.Fleet, names []string) (stop func()) {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}
-	const program = 24 << 20 // Its code, which the collector does not count, and a margin.
+	const program = 32 << 20 // Its code, which the collector does not count, and a margin.
 	allowed := int64(-program)
 	for _, name := range names {
 		b := budgetOf(f.Node(name))
