@@ -35,9 +35,10 @@ func (l *locator) locate(t int, open []int32, storagePrice, servicePrice []float
 	for site, price := range storagePrice {
 		l.opening[site] = price*l.size[t] + l.copyCost(t, site)
 	}
-	for {
+	// A step costs requests times sites. A title that is costly gets few at a time.
+	for steps := max(3, 500_000/(len(l.requests)*len(l.Sites))); ; steps-- {
 		cost := l.survey()
-		if !l.step(cost * 1e-12) {
+		if steps == 0 || !l.step(cost * 1e-12) {
 			return cost
 		}
 	}

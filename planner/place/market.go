@@ -94,7 +94,7 @@ func newMarket(p *problem, start layout, storagePrice, servicePrice []float64) *
 		parts[t] = min(parts[t], 1000)
 		total += math.Floor(parts[t])
 	}
-	scale := min(1, (2000+2*grain*float64(len(p.Sites)))/(total+1))
+	scale := min(1, (2000+2*grain*float64(min(len(p.Sites), 50)))/(total+1))
 	l := m.locator
 	for t := range p.titles {
 		l.open, l.requests = start.holders(t, l.open), p.requestsOf(t)
