@@ -38,7 +38,7 @@ func (l *locator) locate(t int, open []int32, storagePrice, servicePrice []float
 	// A step costs requests times sites. A title that is costly gets few at a time.
 	for steps := max(3, 500_000/(len(l.requests)*len(l.Sites))); ; steps-- {
 		cost := l.survey()
-		if steps == 0 || !l.step(cost * 1e-12) {
+		if steps == 0 || !l.step(cost*1e-12) {
 			return cost
 		}
 	}
