@@ -14,6 +14,15 @@ var schedulers = []struct {
 }{
 	{"hfsp", newHFSP},
 	{"fifo", newFIFO},
+	{"fair", newFair},
+	{"capacity", newCapacity},
+	{"hybrid", newHybrid},
+	{"coshh", newCOSHH},
+	{"acoshh", newAdvancedCOSHH},
+	{"logistic", newLogistic},
+	{"budget", newBudget},
+	{"adsm", newADSM},
+	{"random", newOblivious},
 }
 
 // Names returns the names of the schedulers, the default first.

@@ -32,7 +32,7 @@ type attempt struct {
 	suspended  bool
 }
 
-const step = 0.0625
+const moment = 0.0625
 
 func newRig(t *testing.T, choice string, workers ...Worker) *rig {
 	t.Helper()
@@ -142,12 +142,12 @@ func (r *rig) runFor(seconds float64) {
 	r.Helper()
 	r.decide()
 	for end := r.time + seconds; r.time < end; r.decide() {
-		r.time += step
+		r.time += moment
 		for _, id := range r.started() {
 			a := r.attempts[id]
 			if a.suspended {
 				continue
-			} else if a.ran += step; a.ran >= a.needs {
+			} else if a.ran += moment; a.ran >= a.needs {
 				delete(r.attempts, id)
 				if r.done[id] = true; r.Finish(r.time, id, a.worker, a.ran) {
 					r.ended[id.Job] = r.time
@@ -164,7 +164,7 @@ func (r *rig) await(job string) float64 {
 	r.Helper()
 	from := r.time
 	for !r.over(job) {
-		if r.runFor(step); r.time > from+5000 {
+		if r.runFor(moment); r.time > from+5000 {
 			status, _ := r.Status(job)
 			r.Fatalf("job %s does not end: %+v", job, status)
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 type job struct {
-	id         string
+	id, kind   string
 	number     int // In the order of submission.
 	arrived    float64
 	priority   int
@@ -80,12 +80,12 @@ func (c *Cluster) Submit(now float64, spec Job) error {
 	}
 	c.submitted++
 	j := &job{
-		id: spec.ID, number: c.submitted, arrived: now, priority: spec.Priority,
+		id: spec.ID, kind: spec.Kind, number: c.submitted, arrived: now, priority: spec.Priority,
 		weight: math.Ldexp(cmp.Or(spec.Weight, 1), spec.Priority),
 		pool:   c.pools.enter(cmp.Or(spec.Pool, spec.User)), user: c.users.enter(spec.User),
 	}
-	c.fillStage(j, Map, spec.Kind, spec.Maps)
-	c.fillStage(j, Reduce, spec.Kind, spec.Reduces)
+	c.fillStage(j, Map, spec.Maps)
+	c.fillStage(j, Reduce, spec.Reduces)
 	for _, id := range spec.After {
 		if first := c.jobs[id]; first != nil && !slices.Contains(j.after, first) {
 			j.after, first.before = append(j.after, first), append(first.before, j)

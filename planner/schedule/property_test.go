@@ -7,7 +7,10 @@ import (
 	"testing"
 )
 
-var variants = []string{"hfsp:preempt=wait", "hfsp:shortcut=0:probe=0:training=1", "fifo:delay=1s"}
+var variants = []string{
+	"hfsp:preempt=wait", "hfsp:shortcut=0:probe=0:training=1", "fifo:delay=1s", "fair:min.u0=0.7:weight.u1=3:reclaim=200ms",
+	"capacity:share.u0=0.6:share.u1=0.4:user=0.3:reclaim=200ms", "acoshh:min.u1=0.5:burst=1s", "logistic:delay=1s", "adsm:training=1",
+}
 
 // stir runs a random story of jobs, failures, cancellations and workers that come and go.
 // The rig checks every action.

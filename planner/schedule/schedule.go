@@ -31,6 +31,8 @@ const (
 // Random gives numbers from 0 up to 1, as a *rand.Rand does.
 type Random interface{ Float64() float64 }
 
+func below(n int, random Random) int { return int(random.Float64() * float64(n)) }
+
 // A Worker runs tasks, one in each slot.
 type Worker struct {
 	Name  string

@@ -119,3 +119,14 @@ func before(a, b *stage, order func(a, b *stage) int) bool {
 	by := order(a, b)
 	return by < 0 || by == 0 && inArrivalOrder(a, b) < 0
 }
+
+// trueFirst is an order that puts the one of two for which something holds first.
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}

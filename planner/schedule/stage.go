@@ -82,7 +82,7 @@ type stage struct {
 	mark int
 }
 
-func (c *Cluster) fillStage(j *job, phase Phase, kind string, specs []Task) {
+func (c *Cluster) fillStage(j *job, phase Phase, specs []Task) {
 	s := &j.stages[phase]
 	*s = stage{job: j, phase: phase, tasks: make([]task, len(specs)), queue: make([]*task, len(specs)), pending: len(specs), passedOver: math.Inf(1)}
 	if len(specs) == 0 {
@@ -97,7 +97,7 @@ func (c *Cluster) fillStage(j *job, phase Phase, kind string, specs []Task) {
 		s.queue[i] = t
 		s.pendingWork += t.work
 	}
-	s.profile, s.meanWork = c.history.of(program{kind, phase}), s.pendingWork/float64(len(specs))
+	s.profile, s.meanWork = c.history.of(program{j.kind, phase}), s.pendingWork/float64(len(specs))
 }
 
 func (s *stage) listAt(w *worker, t *task) {
