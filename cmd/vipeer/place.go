@@ -70,13 +70,7 @@ func readInstance(name string) (*place.Instance, error) {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, place.MaxFile+1))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file.Name, err)
-	} else if len(text) > place.MaxFile {
-		return nil, fmt.Errorf("%s is larger than %s; leave out the rarest titles", file.Name, humanize.IBytes(place.MaxFile))
-	}
-	return place.Parse(file.Name, text)
+	return place.Read(file.Name, file)
 }
 
 func (f *placeFlags) run(c *cobra.Command, args []string) (err error) {

@@ -2,7 +2,6 @@ package table
 
 import (
 	"bufio"
-	"cmp"
 	"compress/gzip"
 	"fmt"
 	"io"
@@ -21,19 +20,29 @@ type File struct {
 }
 
 // OpenFile opens a file, or stdin for "-".
-func OpenFile(name string) (f *File, err error) {
-	f = &File{Name: "stdin"}
-	if name != "-" {
-		if f.opened, err = os.Open(name); err != nil {
-			return nil, err
-		}
-		f.Name = name
+func OpenFile(name string) (*File, error) {
+	if name == "-" {
+		return NewFile("stdin", os.Stdin)
 	}
-	raw := bufio.NewReaderSize(cmp.Or(f.opened, os.Stdin), 256<<10)
-	f.Reader = raw
+	opened, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	f, err := NewFile(name, opened)
+	if err != nil {
+		_ = opened.Close()
+		return nil, err
+	}
+	f.opened = opened
+	return f, nil
+}
+
+// NewFile is OpenFile for a stream, which stays the caller's to close.
+func NewFile(name string, stream io.Reader) (f *File, err error) {
+	raw := bufio.NewReaderSize(stream, 256<<10)
+	f = &File{Reader: raw, Name: name}
 	if magic, _ := raw.Peek(2); string(magic) == "\x1f\x8b" {
 		if f.Reader, err = gzip.NewReader(raw); err != nil {
-			f.Close()
 			return nil, fmt.Errorf("%s: %w; pack it again", f.Name, err)
 		}
 	}

@@ -53,7 +53,7 @@ func Open(name string, columns []string, layouts ...*Layout) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := newReader(file, columns, layouts)
+	r, err := NewReader(file, columns, layouts...)
 	if err != nil {
 		file.Close()
 		return nil, err
@@ -61,7 +61,8 @@ func Open(name string, columns []string, layouts ...*Layout) (*Reader, error) {
 	return r, nil
 }
 
-func newReader(file *File, columns []string, layouts []*Layout) (*Reader, error) {
+// NewReader is Open for a file that is open.
+func NewReader(file *File, columns []string, layouts ...*Layout) (*Reader, error) {
 	var wanted []binding
 	var kinds []string
 	list := strings.Join(columns, ",")

@@ -15,7 +15,7 @@ import (
 )
 
 func open(text, columns string, layouts ...*Layout) (*Reader, error) {
-	return newReader(&File{Reader: strings.NewReader(text), Name: "log"}, []string{columns}, layouts)
+	return NewReader(&File{Reader: strings.NewReader(text), Name: "log"}, []string{columns}, layouts...)
 }
 
 func views(r *Reader, err error) (rows []string, _ error) {

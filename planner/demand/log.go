@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+	"strconv"
 
 	"github.com/zeebo/xxh3"
 )
@@ -25,11 +26,23 @@ type Log struct {
 	Users   int
 	Views   []View
 
-	userKeys []uint64
+	userKeys  []uint64
+	userNames []string // Unless nil.
 }
 
 // UserKey returns the hash under which a Builder knows a user's name.
 func UserKey(name string) uint64 { return xxh3.HashString(name) }
+
+// KeyOf returns the hash under which a user was added.
+func (l *Log) KeyOf(user int32) uint64 { return l.userKeys[user] }
+
+// NameOf returns a user's name if it was kept, and else its place in the log, as in "#12".
+func (l *Log) NameOf(user int32) string {
+	if l.userNames != nil && l.userNames[user] != "" {
+		return l.userNames[user]
+	}
+	return "#" + strconv.Itoa(int(user)+1)
+}
 
 // User returns the number of the user with a key, or -1.
 func (l *Log) User(key uint64) int32 { return int32(slices.Index(l.userKeys, key)) }

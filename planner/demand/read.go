@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"net/netip"
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/table"
@@ -22,16 +23,32 @@ type Options struct {
 	SkipBad bool
 	// Note, unless nil, is told what was left out or guessed.
 	Note func(text string)
+	// Names keeps those of a viewing log's users, unless they are addresses.
+	Names bool
+	// Manifests, unless nil, is told of each view that names the file with which it began.
+	Manifests func(title, file []byte)
 }
 
 // Read reads a viewing log or an access log, or stdin for "-".
-func Read(file string, options Options) (*Log, error) {
-	access := table.AccessLog()
-	rows, err := table.Open(file, options.Columns, table.ViewingLog(), access)
+func Read(name string, options Options) (*Log, error) {
+	file, err := table.OpenFile(name)
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Close()
+	defer file.Close()
+	return ReadFile(file, options)
+}
+
+// ReadFile is Read for a file that is open.
+func ReadFile(file *table.File, options Options) (*Log, error) {
+	viewing, access := table.ViewingLog(), table.AccessLog()
+	if options.Manifests != nil {
+		viewing.Columns = append(viewing.Columns, table.Optional("manifest"))
+	}
+	rows, err := table.NewReader(file, options.Columns, viewing, access)
+	if err != nil {
+		return nil, err
+	}
 	if options.SkipBad {
 		rows.SkipBad()
 	}
@@ -39,9 +56,7 @@ func Read(file string, options Options) (*Log, error) {
 	if rows.Layout() == access {
 		log = readRequests(rows, options)
 	} else {
-		var b Builder
-		Scan(rows, func(row Row) { addRow(&b, rows, row) })
-		log = b.Log()
+		log = readViews(rows, options)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -53,6 +68,28 @@ func Read(file string, options Options) (*Log, error) {
 		options.note(err.Error())
 	}
 	return log, nil
+}
+
+func readViews(rows *table.Reader, options Options) *Log {
+	const manifestColumn = table.Region + 1
+	var b Builder
+	names := map[uint64]string{}
+	Scan(rows, func(row Row) {
+		known := len(b.users.keys)
+		if addRow(&b, rows, row); options.Names && len(b.users.keys) > known {
+			if _, err := netip.ParseAddr(string(row.User)); err != nil {
+				names[b.users.keys[known]] = string(row.User)
+			}
+		}
+		if options.Manifests != nil && len(rows.Text(manifestColumn)) > 0 {
+			options.Manifests(row.Title, rows.Text(manifestColumn))
+		}
+	})
+	log := b.Log()
+	for user := 0; user < log.Users && options.Names; user++ {
+		log.userNames = append(log.userNames, names[log.userKeys[user]])
+	}
+	return log
 }
 
 // A Row is a view as a file has it. Its text is valid until the next.

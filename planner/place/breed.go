@@ -67,9 +67,9 @@ func (b *Breeder) evaluate(ctx context.Context, genes [][]int32) (Individual, er
 	return Individual{genes, shipment.Cost + b.fills(l)}, err
 }
 
-// Initial is the paper's initial stage: every title once, at a random site while
+// initial is the paper's initial stage: every title once, at a random site while
 // there is room, and then titles drawn by popularity. It fails only if ctx ends.
-func (b *Breeder) Initial(ctx context.Context, seed uint64) (Individual, error) {
+func (b *Breeder) initial(ctx context.Context, seed uint64) (Individual, error) {
 	random, n := rand.New(rand.NewPCG(seed, 1)), len(b.Sites)
 	genes, used := make([][]int32, n), make([]float64, n)
 	put := func(t, site int) bool {
@@ -94,9 +94,9 @@ func (b *Breeder) Initial(ctx context.Context, seed uint64) (Individual, error) 
 	return b.evaluate(ctx, genes)
 }
 
-// Breed is the reduce step: it makes as many offspring as the deme has members, and
+// breed makes as many offspring as the deme has members, and
 // returns those whose fitness is below qualify. If ctx ends it returns those so far.
-func (b *Breeder) Breed(ctx context.Context, deme []Individual, qualify float64, seed uint64) (qualified []Individual) {
+func (b *Breeder) breed(ctx context.Context, deme []Individual, qualify float64, seed uint64) (qualified []Individual) {
 	random := rand.New(rand.NewPCG(seed, 2))
 	parent := func() [][]int32 {
 		x, y := deme[random.IntN(len(deme))], deme[random.IntN(len(deme))]

@@ -3,78 +3,120 @@ package place
 import (
 	"cmp"
 	"context"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
 )
 
+// DemeCount is how many parts Dynamic Demes deals a population into.
+const DemeCount = 4
+
 const (
 	populationSize = 96
-	demeCount      = 4
 	stallLimit     = 20 // Generations in which the best gains less than 0.01%.
 )
 
 func byFitness(a, b Individual) int { return cmp.Compare(a.Fitness, b.Fitness) }
 
-// Regroup is the map step of Dynamic Demes: it deals a population out at random.
-func Regroup(population []Individual, demes int, seed uint64) [][]Individual {
-	groups := make([][]Individual, demes)
-	for k, i := range rand.New(rand.NewPCG(seed, 3)).Perm(len(population)) {
-		groups[k%demes] = append(groups[k%demes], population[i])
-	}
-	return groups
+// A Generation is all that passes from one round of breeding to the next. The first
+// has only a Seed.
+type Generation struct {
+	Seed            uint64
+	Number, Stalled int
+	Population      []Individual // The best first.
 }
 
-// Replace returns the next generation, best first: offspring take the worst places.
-func Replace(population, qualified []Individual) []Individual {
-	next := slices.Concat(population, qualified)
+// A Deme is a part of a generation that can be bred anywhere.
+type Deme struct {
+	Index   int
+	Ranks   []int // Of its Members, in the population.
+	Members []Individual
+	Qualify float64 // The fitness that an offspring must beat.
+	// Seeds has one for breeding, or in the first generation, one for each individual to make.
+	Seeds     []uint64
+	Offspring []Individual
+}
+
+// Regroup is the map step of Dynamic Demes: it deals the population out at random.
+func (g *Generation) Regroup(count int) []Deme {
+	seeds, demes := rand.New(rand.NewPCG(g.Seed, 0)), make([]Deme, count)
+	var seed uint64
+	for i := range populationSize + g.Number {
+		if seed = seeds.Uint64(); g.Number == 0 {
+			d := &demes[i*count/populationSize]
+			d.Seeds = append(d.Seeds, seed)
+		}
+	}
+	for k, rank := range rand.New(rand.NewPCG(seed, 3)).Perm(len(g.Population)) {
+		d := &demes[k%count]
+		d.Ranks, d.Members = append(d.Ranks, rank), append(d.Members, g.Population[rank])
+		d.Qualify, d.Seeds = g.Population[len(g.Population)-1].Fitness, []uint64{seed + uint64(k%count)}
+	}
+	for i := range demes {
+		demes[i].Index = i
+	}
+	return demes
+}
+
+// Work is the reduce step: it gives a deme its offspring, or if ctx ends, those so far.
+func (b *Breeder) Work(ctx context.Context, d *Deme) {
+	for _, seed := range d.Seeds {
+		if len(d.Members) > 0 {
+			d.Offspring = b.breed(ctx, d.Members, d.Qualify, seed)
+		} else if x, err := b.initial(ctx, seed); err == nil {
+			d.Offspring = append(d.Offspring, x)
+		}
+	}
+}
+
+// Replace makes the next generation of the demes of this one, in their order: offspring
+// take the worst places. It reports whether another is worth breeding.
+func (g *Generation) Replace(demes []Deme) bool {
+	var next []Individual
+	for _, d := range demes {
+		next = append(next, d.Members...)
+	}
+	for _, d := range demes {
+		for i, rank := range d.Ranks {
+			next[rank] = d.Members[i]
+		}
+	}
+	parents, best := len(next), math.Inf(1)
+	if parents > 0 {
+		best = next[0].Fitness
+	}
+	for _, d := range demes {
+		next = append(next, d.Offspring...)
+	}
 	slices.SortStableFunc(next, byFitness)
-	return slices.Clone(next[:len(population)])
+	g.Population, g.Number, g.Stalled = slices.Clone(next[:cmp.Or(parents, len(next))]), g.Number+1, g.Stalled+1
+	if len(next) > 0 && next[0].Fitness < best*(1-1e-4) {
+		g.Stalled = 0
+	}
+	return len(next) > parents && g.Stalled < stallLimit
 }
 
 // evolve is the genetic algorithm, with a goroutine for each deme.
-func (s *search) evolve(ctx context.Context, demes int) {
-	breeders := make([]*Breeder, demes)
-	for d := range breeders {
-		breeders[d] = newBreeder(s.problem, s.options.PushRelabel)
+func (s *search) evolve(ctx context.Context, count int) {
+	breeders, g := make([]*Breeder, count), Generation{Seed: s.options.Seed}
+	for i := range breeders {
+		breeders[i] = newBreeder(s.problem, s.options.PushRelabel)
 	}
-	var population []Individual
-	for len(population) < populationSize {
-		x, err := breeders[0].Initial(ctx, s.random.Uint64())
-		if err != nil {
-			break
+	for more := true; more && ctx.Err() == nil && !s.optimal(); {
+		demes := g.Regroup(count)
+		var running sync.WaitGroup
+		for i := range demes {
+			running.Go(func() { breeders[i].Work(ctx, &demes[i]) })
 		}
-		population = append(population, x)
-	}
-	slices.SortStableFunc(population, byFitness)
-	for stalled := 0; len(population) > 0 && stalled < stallLimit; stalled++ {
-		if population[0].Fitness < s.bestCost*(1-1e-4) {
-			stalled = 0
+		running.Wait()
+		if more = g.Replace(demes); len(g.Population) == 0 {
+			return
 		}
-		s.keep(s.express(population[0].Genes), population[0].Fitness)
-		if s.endRound(); ctx.Err() != nil || s.optimal() {
-			break
-		}
-		qualified := generation(ctx, breeders, population, s.random.Uint64())
-		if len(qualified) == 0 {
-			break
-		}
-		population = Replace(population, qualified)
+		s.keep(s.express(g.Population[0].Genes), g.Population[0].Fitness)
+		s.endRound()
 	}
-	if s.options.PushRelabel && len(population) > 0 { // Its fitness was rounded.
-		s.best, s.bestCost = s.express(population[0].Genes), s.Cost(breeders[0].Placement(population[0]))
+	if s.options.PushRelabel && len(g.Population) > 0 { // Its fitness was rounded.
+		s.best, s.bestCost = s.express(g.Population[0].Genes), s.Cost(breeders[0].Placement(g.Population[0]))
 	}
-}
-
-// generation returns the offspring that beat the worst of a sorted population.
-func generation(ctx context.Context, breeders []*Breeder, population []Individual, seed uint64) []Individual {
-	offspring := make([][]Individual, len(breeders))
-	var running sync.WaitGroup
-	for d, deme := range Regroup(population, len(breeders), seed) {
-		running.Go(func() {
-			offspring[d] = breeders[d].Breed(ctx, deme, population[len(population)-1].Fitness, seed+uint64(d))
-		})
-	}
-	running.Wait()
-	return slices.Concat(offspring...)
 }

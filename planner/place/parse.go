@@ -2,6 +2,8 @@ package place
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/gob"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +23,29 @@ var forms = map[string]string{
 	"peer_cost": "a list of numbers or nulls",
 	"demand":    "[region, title, count], the first two whole numbers below 2^31",
 	"held":      "a list of titles, whole numbers below 2^31",
+}
+
+// packedMark starts an instance that Pack wrote, with the version of its format.
+const packedMark = "vipeer-instance-1\n"
+
+// Pack writes an instance in a form that Read takes in far less time than JSON.
+func (in *Instance) Pack(w io.Writer) error {
+	_, err := io.WriteString(w, packedMark)
+	return errors.Join(err, gob.NewEncoder(w).Encode(in))
+}
+
+// Read returns a checked instance, from JSON or from what Pack wrote.
+func Read(name string, r io.Reader) (*Instance, error) {
+	text, err := io.ReadAll(io.LimitReader(r, MaxFile+1))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	} else if len(text) > MaxFile {
+		return nil, fmt.Errorf("%s is larger than %d GiB; leave out the rarest titles", name, MaxFile>>30)
+	} else if packed, ok := bytes.CutPrefix(text, []byte(packedMark)); ok {
+		in := new(Instance)
+		return in, cmp.Or(gob.NewDecoder(bytes.NewReader(packed)).Decode(in), in.Check())
+	}
+	return Parse(name, text)
 }
 
 // Parse reads and checks an instance in JSON. Errors start with name and the line.

@@ -195,7 +195,7 @@ func FuzzWhatParsesCanBeSolved(f *testing.F) {
 
 func BenchmarkFitness(b *testing.B) {
 	breeder := NewBreeder(load(b, "paper"))
-	x, _ := breeder.Initial(b.Context(), 1)
+	x, _ := breeder.initial(b.Context(), 1)
 	for b.Loop() {
 		_, _ = breeder.evaluate(b.Context(), x.Genes)
 	}

@@ -31,7 +31,7 @@ var methods = []struct {
 }{
 	{Lagrangian, (*search).lagrangian},
 	{Genetic, func(s *search, ctx context.Context) { s.evolve(ctx, 1) }},
-	{Demes, func(s *search, ctx context.Context) { s.evolve(ctx, demeCount) }},
+	{Demes, func(s *search, ctx context.Context) { s.evolve(ctx, DemeCount) }},
 	{Greedy, (*search).greedy},
 	{Local, (*search).local},
 	{Random, (*search).atRandom},
@@ -51,6 +51,9 @@ type Options struct {
 	Method Method
 	Time   time.Duration // 0 is no limit.
 	Seed   uint64
+	// The search also ends after so many Rounds, or within a Gap of its bound, unless they are 0.
+	Rounds int
+	Gap    float64
 	// PushRelabel makes the genetic methods find fitness by the paper's algorithm.
 	PushRelabel bool
 	Progress    func(Progress) // If set, it is called after each round, on Solve's goroutine.
@@ -98,7 +101,10 @@ func Solve(ctx context.Context, in *Instance, o Options) (*Solution, error) {
 	for _, m := range methods {
 		if m.name == cmp.Or(o.Method, Lagrangian) {
 			s := newSearch(compile(in), o)
-			m.run(s, ctx)
+			searching, enough := context.WithCancel(ctx)
+			s.enough = enough
+			m.run(s, searching)
+			enough()
 			return s.solution(ctx), nil
 		}
 	}
@@ -112,6 +118,7 @@ type search struct {
 	random  *rand.Rand
 	router  *router
 	whole   bool
+	enough  func()
 
 	best     layout // Not set until a layout has been scored.
 	bestCost float64
@@ -153,7 +160,9 @@ func (s *search) gap() float64 {
 func (s *search) optimal() bool { return s.gap() < 1e-9 }
 
 func (s *search) endRound() {
-	s.rounds++
+	if s.rounds++; s.rounds == s.options.Rounds || s.gap() < s.options.Gap {
+		s.enough()
+	}
 	if s.options.Progress != nil {
 		s.options.Progress(Progress{s.rounds, s.bestCost, min(s.bound, s.bestCost)})
 	}
