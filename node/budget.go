@@ -38,7 +38,10 @@ func budgetOf(n *fleet.Node) budget {
 
 // Notes returns what is valid in a fleet file, but may not do what was meant.
 func Notes(f *fleet.Fleet, names []string) []string {
-	notes := f.Notes()
+	notes := []string{}
+	if len(f.With(fleet.Worker)) > 0 && !f.Plans() {
+		notes = append(notes, "the role worker has no effect without a control plane and a planner")
+	}
 	for _, name := range names {
 		n := f.Node(name)
 		if chunks := budgetOf(n).index / contentstore.ChunkMemory; n.HasDisk() && chunks < n.Capacity()/ccn.ChunkSize {

@@ -24,8 +24,8 @@ var (
 type Options struct {
 	Log       *slog.Logger
 	Load      func() (*fleet.Fleet, error) // Reads the fleet file again.
-	Planner   operate.Planner              // For nodes with that role.
-	Profiling bool                         // Serve /debug/pprof on the admin address.
+	Analytics func(*operate.Agent) operate.Analytics
+	Profiling bool // Serve /debug/pprof on the admin address.
 }
 
 // A Group is the nodes that one process runs.

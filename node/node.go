@@ -82,7 +82,7 @@ func (n *Node) load() (err error) {
 		n.purges.SetCaughtUp()
 	}
 	n.agent = operate.New(operate.Config{
-		Self: n.Name, Fleet: n.Fleet, Purges: n.purges, Dir: n.folder(), Tracker: n.tracker.Load, Changed: n.refresh, Planner: n.process.Planner, FleetKey: n.keys.FleetKey, Log: n.log,
+		Self: n.Name, Fleet: n.Fleet, Purges: n.purges, Dir: n.folder(), Tracker: n.tracker.Load, Changed: n.refresh, Analytics: n.process.Analytics, FleetKey: n.keys.FleetKey, Log: n.log,
 		Reload: Group{n}.Reload, Measure: func() operate.Reading { return n.measure(len(n.process.nodes) == 1) },
 	})
 	if n.Fetches() {

@@ -11,10 +11,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/plan"
 	"github.com/vipeer-cdn/vipeer/node"
-	"github.com/vipeer-cdn/vipeer/planner/demand"
 	"github.com/vipeer-cdn/vipeer/planner/place"
+	"github.com/vipeer-cdn/vipeer/planner/predict"
 )
 
 const (
@@ -30,22 +31,21 @@ type Situation struct {
 	Layout *node.Layout
 	// Stored has the nodes that can keep titles, and the bytes that they hold.
 	Stored map[string]int64
-	// Log names its titles by folder, and its regions by edge or site.
-	Log       *demand.Log
+	// Outlook is for the Horizon. It names its titles by folder, and its regions by edge or site.
+	Outlook   *predict.Outlook
 	Now       time.Time
 	Announced []plan.Announcement
 	InForce   *plan.Plan
 	// Read returns what some titles hold, and nil for one that cannot be planned.
-	Read func(ctx context.Context, folders []string) ([]*plan.Title, error)
-	// The solver's limits; 0 is none. Only Rounds gives the same plan each time.
-	Time   time.Duration
-	Rounds int
+	Read  func(ctx context.Context, folders []string) ([]*plan.Title, error)
+	Place func(context.Context, *place.Instance) (place.Placement, error)
 }
 
-// horizon is the time that a plan is for.
-func (s *Situation) horizon() time.Duration {
-	return max(time.Duration(s.Layout.Planning.Every), 24*time.Hour)
-}
+// CloseEnough is the gap at which a solver can stop. A forecast is off by far more.
+const CloseEnough = 0.005
+
+// Horizon returns the time that a fleet's plans are for.
+func Horizon(f *fleet.Fleet) time.Duration { return max(time.Duration(f.Planning.Every), 24*time.Hour) }
 
 // Decide returns a plan, and what to expect of it.
 func Decide(ctx context.Context, s Situation) (*plan.Plan, plan.Summary, error) {
@@ -59,23 +59,12 @@ func Decide(ctx context.Context, s Situation) (*plan.Plan, plan.Summary, error) 
 		return nil, plan.Summary{}, err
 	}
 	instance := sites.instance(&s, wanted, titles)
-	solution, err := s.solve(ctx, sites.besideCaches(&s, instance, wanted, titles))
+	placement, err := s.Place(ctx, sites.besideCaches(&s, instance, wanted, titles))
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return nil, plan.Summary{}, err
 	}
-	p := sites.planOf(titles, solution.Placement)
+	p := sites.planOf(titles, placement)
 	return p, sites.summarise(&s, instance, titles, p), nil
-}
-
-func (s *Situation) solve(ctx context.Context, in *place.Instance) (*place.Solution, error) {
-	const closeEnough = 0.005 // The forecast is off by far more.
-	ctx, enough := context.WithCancel(ctx)
-	defer enough()
-	return place.Solve(ctx, in, place.Options{Time: s.Time, Progress: func(p place.Progress) {
-		if p.Round == s.Rounds || p.Cost <= (1+closeEnough)*p.LowerBound {
-			enough()
-		}
-	}})
 }
 
 // A candidate is a title that has been read.
@@ -91,14 +80,14 @@ func (c *candidate) earns() float64 { return c.Views * float64(c.ViewBytes) / fl
 // read goes down the forecast until it has more than can be placed.
 func (s *Situation) read(ctx context.Context, wanted *forecast, room float64) (titles []candidate, _ error) {
 	// With fewer views, a title could not pay for its fill even in a fleet with room to spare.
-	worth := slices.IndexFunc(wanted.titles, func(t expected) bool { return t.views*plan.Watched <= float64(s.Layout.Planning.FillPrice)/2 })
+	worth := slices.IndexFunc(wanted.titles, func(t expected) bool { return t.Views*plan.Watched <= float64(s.Layout.Planning.FillPrice)/2 })
 	if worth < 0 {
 		worth = len(wanted.titles)
 	}
 	for rank, left := 0, 1.5*room; rank < min(worth, mostRead) && left > 0; {
 		var folders []string
 		for _, t := range wanted.titles[rank:min(rank+readAtOnce, worth)] {
-			folders = append(folders, t.folder)
+			folders = append(folders, t.Title)
 		}
 		read, err := s.Read(ctx, folders)
 		if err != nil {
@@ -107,7 +96,7 @@ func (s *Situation) read(ctx context.Context, wanted *forecast, room float64) (t
 		for _, t := range read {
 			if t != nil && t.Bytes > 0 {
 				c := candidate{*t, rank, wanted.titles[rank].announced}
-				c.Views, c.Nodes = wanted.titles[rank].views, nil
+				c.Views, c.Nodes = wanted.titles[rank].Views, nil
 				titles, left = append(titles, c), left-float64(t.Bytes)
 			}
 			rank++

@@ -16,38 +16,33 @@ const leastAnnounced = 100
 // A forecast is the views to expect, the most watched title first.
 type forecast struct {
 	titles []expected
-	split  *predict.Split
-	edges  [][]string // By the log's region: those that serve it.
+	shares []float64  // By the log's region: its part of all views,
+	edges  [][]string // and those that serve it.
 }
 
 type expected struct {
-	folder    string
-	views     float64
-	inLog     int32 // Its number there, or -1.
+	predict.Prospect
 	announced bool
 }
 
 func (s *Situation) expect() *forecast {
-	f, numbers := &forecast{split: predict.Regional(s.Log, s.Now.Unix()+1, s.horizon())}, map[string]int{}
-	most := float64(leastAnnounced)
-	for i, views := range f.split.National {
-		if views > 0 {
-			numbers[s.Log.Titles[i]], f.titles, most = len(f.titles), append(f.titles, expected{s.Log.Titles[i], views, int32(i), false}), max(most, views)
-		}
+	f, numbers, most := &forecast{shares: s.Outlook.Shares}, map[string]int{}, float64(leastAnnounced)
+	for i, t := range s.Outlook.Titles {
+		numbers[t.Title], f.titles, most = i, append(f.titles, expected{Prospect: t}), max(most, t.Views)
 	}
 	for _, x := range s.Announced {
 		// With a schedule, there will be a later plan for what is far off.
-		if s.Now.Sub(x.Release) > 24*time.Hour || s.Layout.Planning.Every > 0 && x.Release.Sub(s.Now) > s.horizon()*3/2 {
+		if s.Now.Sub(x.Release) > 24*time.Hour || s.Layout.Planning.Every > 0 && x.Release.Sub(s.Now) > Horizon(s.Layout.Fleet)*3/2 {
 			continue
 		}
 		if i, known := numbers[x.Folder]; known {
-			f.titles[i].views, f.titles[i].announced = max(f.titles[i].views, cmp.Or(x.Views, most)), true
+			f.titles[i].Views, f.titles[i].announced = max(f.titles[i].Views, cmp.Or(x.Views, most)), true
 		} else {
-			numbers[x.Folder], f.titles = len(f.titles), append(f.titles, expected{x.Folder, cmp.Or(x.Views, most), -1, true})
+			numbers[x.Folder], f.titles = len(f.titles), append(f.titles, expected{predict.Prospect{Title: x.Folder, Views: cmp.Or(x.Views, most)}, true})
 		}
 	}
-	slices.SortStableFunc(f.titles, func(a, b expected) int { return cmp.Compare(b.views, a.views) })
-	for _, region := range s.Log.Regions {
+	slices.SortStableFunc(f.titles, func(a, b expected) int { return cmp.Compare(b.Views, a.Views) })
+	for _, region := range s.Outlook.Regions {
 		f.edges = append(f.edges, edgesOf(s.Layout.Fleet, region))
 	}
 	return f
@@ -72,18 +67,17 @@ func edgesOf(f *fleet.Fleet, region string) (edges []string) {
 // do so several times for one edge.
 func (f *forecast) byEdge(titles []candidate, everywhere []string, each func(title int, edge string, share float64)) {
 	for region, edges := range f.edges {
-		views := f.split.In(int32(region))
 		for i, c := range titles {
-			share := f.split.Shares[region]
-			if t := f.titles[c.rank]; t.inLog >= 0 {
-				share = views[t.inLog] / f.split.National[t.inLog]
+			share := f.shares[region]
+			if t := f.titles[c.rank]; t.Shares != nil {
+				share = t.Shares[region]
 			}
 			for _, edge := range edges {
 				each(i, edge, share/float64(len(edges)))
 			}
 		}
 	}
-	for i := 0; i < len(titles) && len(f.split.Shares) == 0; i++ { // Nobody has watched anything yet.
+	for i := 0; i < len(titles) && len(f.shares) == 0; i++ { // Nobody has watched anything yet.
 		for _, edge := range everywhere {
 			each(i, edge, 1/float64(len(everywhere)))
 		}

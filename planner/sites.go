@@ -113,7 +113,7 @@ func (all *sites) planOf(titles []candidate, placement place.Placement) *plan.Pl
 }
 
 func (all *sites) summarise(s *Situation, in *place.Instance, titles []candidate, p *plan.Plan) plan.Summary {
-	summary, before := plan.Summary{Made: s.Now, Hours: s.horizon().Hours(), Titles: len(p.Titles)}, nodesByFolder(s.InForce)
+	summary, before := plan.Summary{Made: s.Now, Hours: Horizon(s.Layout.Fleet).Hours(), Titles: len(p.Titles)}, nodesByFolder(s.InForce)
 	for _, t := range titles {
 		summary.ViewBytes += int64(t.Views * float64(t.ViewBytes))
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/identity"
 	"github.com/vipeer-cdn/vipeer/node"
+	"github.com/vipeer-cdn/vipeer/planner/schedule"
 )
 
 func loadFleet(file string) (*fleet.Fleet, error) {
@@ -24,6 +25,11 @@ func loadFleet(file string) (*fleet.Fleet, error) {
 		return nil, fmt.Errorf("%s does not exist; `vipeer init %[1]s` writes one to start from", file)
 	} else if err == nil {
 		_, err = node.NewLayout(f)
+	}
+	if err == nil {
+		if _, err = schedule.New(f.Scheduler, nil); err != nil {
+			err = f.Refuse("scheduler", err)
+		}
 	}
 	return f, err
 }

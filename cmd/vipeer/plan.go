@@ -34,6 +34,8 @@ func planCommand() *cobra.Command {
 	flags := addOperateFlags(c, true)
 	var request operate.MakeRequest
 	addTextFlag(c, &request.Time, "time", "DURATION", "1m", "the most that the solver takes")
+	c.Flags().IntVar(&request.Generations, "demes", 0, "place by Dynamic Demes, with up to so many `GENERATIONS`, in place of the default method")
+	c.MarkFlagsMutuallyExclusive("time", "demes")
 	apply, now := c.Flags().Bool("apply", false, "apply the new plan"), addNowFlag(c)
 	c.RunE = func(c *cobra.Command, _ []string) error {
 		if *now && !*apply {
@@ -49,7 +51,7 @@ func planCommand() *cobra.Command {
 			Applied *operate.ApplyResult `json:"applied,omitempty"`
 		}
 		result.Preview, err = client.Make(c.Context(), request, func(p *operate.Preview) {
-			showProgress(fmt.Sprintf("%s is reading titles and placing them (%v)", p.Planner, time.Since(began).Round(time.Second)))
+			showProgress(fmt.Sprintf("%s is forecasting, reading titles and placing them (%v)", p.Planner, time.Since(began).Round(time.Second)))
 		})
 		if showProgress(""); err == nil && *apply {
 			result.Applied, err = client.Apply(c.Context(), operate.ApplyRequest{Version: &result.Version, Now: *now})

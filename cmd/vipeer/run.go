@@ -43,7 +43,7 @@ func (r *runFlags) options() (node.Options, error) {
 		return node.Options{}, fmt.Errorf("--log-format %q: use text or json", r.format)
 	}
 	slog.SetDefault(slog.New(handler)) // For libraries that use package log.
-	return node.Options{Log: slog.Default(), Profiling: r.profiling, Planner: planner.Plan}, nil
+	return node.Options{Log: slog.Default(), Profiling: r.profiling, Analytics: planner.NewAnalytics}, nil
 }
 
 // signals are the orders to stop, and to reload.

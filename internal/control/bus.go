@@ -4,6 +4,7 @@
 //	vipeer.ask.NODE, vipeer.all   questions, each with its answer
 //	vipeer.report                 what each node says of itself, again and again
 //	vipeer.log.NAME               a log, in the stream VIPEER_NAME
+//	vipeer.jobs.…                 the coordinator of jobs, and its workers
 package control
 
 import (

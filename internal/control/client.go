@@ -42,6 +42,7 @@ type Client struct {
 	streams  jetstream.JetStream
 	self     string
 	replicas int
+	config   Config
 
 	ctx       context.Context
 	cancel    context.CancelFunc
@@ -53,7 +54,7 @@ type Client struct {
 
 // Connect returns at once, whether or not a server can be reached.
 func Connect(config Config) (_ *Client, err error) {
-	c := &Client{self: config.Self, replicas: min(3, max(1, len(config.Servers))), questions: make(chan struct{}, mostQuestions)}
+	c := &Client{self: config.Self, config: config, replicas: min(3, max(1, len(config.Servers))), questions: make(chan struct{}, mostQuestions)}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	if c.conn, err = nats.Connect(strings.Join(config.Servers, ","), c.options(config)...); err != nil {
 		return nil, fmt.Errorf("control: %w", err)
@@ -70,7 +71,9 @@ func Connect(config Config) (_ *Client, err error) {
 		default:
 		}
 	}
-	c.streams, err = jetstream.New(c.conn)
+	if c.streams, err = jetstream.New(c.conn); config.Listener == nil {
+		return c, err
+	}
 	for subject, handle := range map[string]nats.MsgHandler{
 		askPrefix + config.Self: answer, askAll: answer, reports: func(m *nats.Msg) { config.Listener.Hear(m.Data) },
 	} {
@@ -113,11 +116,45 @@ func (c *Client) options(config Config) []nats.Option {
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { config.Log.Debug("control plane", "error", err) }),
 		nats.NoCallbacksAfterClientClose(),
 	}
+	if config.Listener == nil {
+		options = append(options, nats.PingInterval(10*pingInterval), nats.FlusherTimeout(time.Minute), nats.ConnectHandler(nil), nats.ReconnectHandler(nil))
+	}
 	if config.Embedded != nil {
 		return append(options, nats.InProcessServer(config.Embedded.server))
 	}
 	return append(options, nats.Secure(config.TLS))
 }
+
+// Bulk returns a second connection, which takes no questions. On it, blobs hold up no ping or order.
+func (c *Client) Bulk() (*Client, error) {
+	config := c.config
+	config.Listener, config.Log = nil, slog.New(slog.DiscardHandler)
+	return Connect(config)
+}
+
+// Serve answers the messages of a subject, one at a time, until stop is called.
+func (c *Client) Serve(subject string, answer func([]byte) []byte) (stop func(), _ error) {
+	subscription, err := c.conn.Subscribe(subject, func(m *nats.Msg) { _ = m.Respond(answer(m.Data)) })
+	if err != nil {
+		return nil, err
+	}
+	return func() { _ = subscription.Unsubscribe() }, subscription.SetPendingLimits(-1, mostWaiting)
+}
+
+// Request returns the first answer to a message.
+func (c *Client) Request(ctx context.Context, subject string, message []byte) ([]byte, error) {
+	if err := c.Err(); err != nil {
+		return nil, err
+	}
+	m, err := c.conn.RequestWithContext(ctx, subject, message)
+	if err != nil {
+		return nil, err
+	}
+	return m.Data, nil
+}
+
+// Notify sends a message that may be lost.
+func (c *Client) Notify(subject string, message []byte) { _ = c.conn.Publish(subject, message) }
 
 // Err implements Bus.
 func (c *Client) Err() error {
@@ -134,14 +171,11 @@ func (c *Client) Err() error {
 
 // Ask implements Bus.
 func (c *Client) Ask(ctx context.Context, node string, question []byte) ([]byte, error) {
-	if err := c.Err(); err != nil {
-		return nil, err
+	answer, err := c.Request(ctx, askPrefix+node, question)
+	if err != nil && !errors.Is(err, ErrDown) {
+		err = fmt.Errorf("node %s does not answer: %w", node, err)
 	}
-	m, err := c.conn.RequestWithContext(ctx, askPrefix+node, question)
-	if err != nil {
-		return nil, fmt.Errorf("node %s does not answer: %w", node, err)
-	}
-	return m.Data, nil
+	return answer, err
 }
 
 // AskAll implements Bus.
@@ -165,7 +199,7 @@ func (c *Client) AskAll(ctx context.Context, question []byte, each func([]byte) 
 }
 
 // Report implements Bus.
-func (c *Client) Report(report []byte) { _ = c.conn.Publish(reports, report) }
+func (c *Client) Report(report []byte) { c.Notify(reports, report) }
 
 // Close implements Bus. It waits for the questions that are being answered.
 func (c *Client) Close() {

@@ -125,3 +125,14 @@ func (c *Client) Replay(ctx context.Context, log Log, each func([]byte) error) e
 		}
 	}
 }
+
+// Add adds a record to a log in which order does not matter. It may do so twice.
+func (c *Client) Add(ctx context.Context, log Log, record []byte) error {
+	return c.persist(ctx, func(ctx context.Context) error {
+		_, err := c.streams.Publish(ctx, log.subject(), record, jetstream.WithRetryAttempts(0))
+		if errors.Is(err, jetstream.ErrNoStreamResponse) {
+			_, _ = c.stream(ctx, log)
+		}
+		return err
+	})
+}

@@ -30,7 +30,7 @@ func Embed(name, address, dir string, secure *tls.Config, log *slog.Logger) (*Se
 	s, err := server.NewServer(&server.Options{
 		ServerName: name, Host: host, Port: port, NoSigs: true,
 		TLSConfig: secure, TLSVerify: true, TLSTimeout: 5, MaxConn: 8192, MaxPending: 16 << 20,
-		JetStream: true, StoreDir: dir, DisableJetStreamBanner: true, JetStreamMaxMemory: 16 << 20, JetStreamMaxStore: 2 << 30,
+		JetStream: true, StoreDir: dir, DisableJetStreamBanner: true, JetStreamMaxMemory: 16 << 20, JetStreamMaxStore: 8 << 30,
 		SyncAlways: true, // Or an acknowledged purge could be lost with the power.
 	})
 	if err != nil {

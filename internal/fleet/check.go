@@ -79,6 +79,19 @@ func (c *checker) checkNodes() {
 		}
 		c.checkStore(n, at)
 		c.checkPlayerSide(n, at)
+		c.checkWorker(n, at)
+	}
+}
+
+func (c *checker) checkWorker(n *Node, at string) {
+	const mostSlots = 256
+	switch {
+	case c.given(at+".slots") && (n.Slots < 1 || n.Slots > mostSlots):
+		c.fault(at+".slots", "slots is how many tasks node %s runs at once; give 1 to %d", n.Name, mostSlots)
+	case !(n.Price >= 0 && n.Price < 1e12):
+		c.fault(at+".price", "price is what a slot costs for an hour; give a number that is not negative")
+	case (n.Slots != 0 || n.Machine != "" || n.Price != 0) && !n.Is(Worker, Planner):
+		c.fault(at+".roles", "node %s runs no tasks, so it has no slots, machine or price; add the role worker, or remove them", n.Name)
 	}
 }
 

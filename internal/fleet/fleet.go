@@ -29,6 +29,8 @@ type Fleet struct {
 	OriginDelay Duration `json:"origin_delay,omitempty" yaml:"origin_delay,omitempty"`
 	OriginRate  Rate     `json:"origin_rate,omitempty" yaml:"origin_rate,omitempty"`
 	Planning    Planning `json:"planning,omitzero" yaml:"planning,omitempty"`
+	// Scheduler is that of jobs, with its settings. Package schedule knows the names.
+	Scheduler string `json:"scheduler,omitempty" yaml:"scheduler,omitempty"`
 	// HomeGrace is how long a node that cannot be reached keeps its homes.
 	HomeGrace Duration `json:"home_grace,omitempty" yaml:"home_grace,omitempty"`
 	// Geofeed is a file, after RFC 8805, that gives the region of each prefix.
@@ -96,6 +98,10 @@ type Node struct {
 	Eviction     Eviction      `json:"eviction,omitempty" yaml:"eviction,omitempty"`
 	Pin          []string      `json:"pin,omitempty" yaml:"pin,omitempty,flow"` // Public paths that end in "/".
 	PinRoom      Size          `json:"pin_room,omitempty" yaml:"pin_room,omitempty"`
+	// A worker runs tasks in Slots. Those of one Machine type are alike, and cost Price for each slot and hour.
+	Slots   int     `json:"slots,omitempty" yaml:"slots,omitempty"`
+	Machine string  `json:"machine,omitempty" yaml:"machine,omitempty"`
+	Price   float64 `json:"price,omitempty" yaml:"price,omitempty"`
 }
 
 // A Certificate is the files, in PEM, by which players know a node.
@@ -321,13 +327,4 @@ func (a Address) loopback() bool {
 func (a Address) AnyPort() bool {
 	_, port := a.split()
 	return port == "0"
-}
-
-// Notes returns what the file asks for that is valid but has no effect.
-func (f *Fleet) Notes() []string {
-	notes := []string{}
-	if len(f.With(Worker)) > 0 {
-		notes = append(notes, "the role worker has no effect: this version runs no jobs")
-	}
-	return notes
 }

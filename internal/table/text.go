@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -40,6 +41,15 @@ func Cell(text string) string {
 		return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
 	}
 	return text
+}
+
+// AppendRow appends a line of CSV that starts with a time.
+func AppendRow(line []byte, time int64, cells ...string) []byte {
+	line = strconv.AppendInt(line, time, 10)
+	for _, cell := range cells {
+		line = append(append(line, ','), Cell(cell)...)
+	}
+	return append(line, '\n')
 }
 
 // unguard takes off the apostrophe that Cell puts on.

@@ -159,9 +159,9 @@ func (n *Network) Run(names ...string) {
 	n.t.Helper()
 	_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
 	group, err := node.Start(n.Fleet, names, node.Options{
-		Log:     slog.New(slog.NewTextHandler(n.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
-		Planner: planner.Plan,
-		Load:    func() (*fleet.Fleet, error) { return fleet.Load(n.File) },
+		Log:       slog.New(slog.NewTextHandler(n.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+		Analytics: planner.NewAnalytics,
+		Load:      func() (*fleet.Fleet, error) { return fleet.Load(n.File) },
 	})
 	if err != nil {
 		n.t.Fatal(err)

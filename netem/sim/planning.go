@@ -13,6 +13,9 @@ import (
 	"github.com/vipeer-cdn/vipeer/netem/workload"
 	"github.com/vipeer-cdn/vipeer/planner"
 	"github.com/vipeer-cdn/vipeer/planner/demand"
+	"github.com/vipeer-cdn/vipeer/planner/jobs/steps"
+	"github.com/vipeer-cdn/vipeer/planner/place"
+	"github.com/vipeer-cdn/vipeer/planner/predict"
 	"github.com/vipeer-cdn/vipeer/replication"
 )
 
@@ -20,8 +23,14 @@ import (
 // window opens, and is told of releases unless the setting is "unannounced".
 const planSetting, announced, unannounced = "plan", "on", "unannounced"
 
-// solverRounds lets months of plans be simulated in seconds.
-const solverRounds = 2
+// solve takes few rounds, and no time limit, so that months of plans are quick and always the same.
+func solve(ctx context.Context, in *place.Instance) (place.Placement, error) {
+	solution, err := place.Solve(ctx, in, place.Options{Rounds: 2, Gap: planner.CloseEnough})
+	if err != nil {
+		return nil, err
+	}
+	return solution.Placement, nil
+}
 
 // splitPlanning returns a strategy without the setting, and its value.
 func splitPlanning(c fleet.Caching) (_ fleet.Caching, planning string, _ error) {
@@ -159,8 +168,8 @@ func (n *network) replan(opens, closes time.Time) (err error) {
 	layout, scheduled := *n.layout, *n.layout.Fleet
 	layout.Fleet, scheduled.Planning.Every = &scheduled, fleet.Duration(24*time.Hour)
 	s := planner.Situation{
-		Layout: &layout, Log: n.log.Before(opens.Unix()), Now: opens, Announced: n.releases, InForce: n.inForce, Read: n.readTitles, Rounds: solverRounds,
-		Stored: map[string]int64{},
+		Layout: &layout, Now: opens, Announced: n.releases, InForce: n.inForce, Read: n.readTitles, Place: solve,
+		Stored: map[string]int64{}, Outlook: predict.Look(n.log.Before(opens.Unix()), opens.Unix(), planner.Horizon(&scheduled), steps.Detailed),
 	}
 	for _, h := range n.hosts {
 		if h.down == 0 && h.Caches() {

@@ -47,10 +47,10 @@ type Config struct {
 	Measure   func() Reading
 	Reload    func() (notes []string, err error)
 	// Changed is called when the drained nodes have, or the plan, or who holds what of it.
-	Changed  func()
-	Planner  Planner
-	FleetKey func() []byte
-	Log      *slog.Logger
+	Changed   func()
+	Analytics func(*Agent) Analytics
+	FleetKey  func() []byte
+	Log       *slog.Logger
 }
 
 // An Agent is one node in the control plane.
@@ -63,6 +63,7 @@ type Agent struct {
 	drains  atomic.Pointer[drains]
 
 	shared    *control.Client // The bus, unless the node is alone.
+	analytics Analytics
 	plans     atomic.Pointer[inForce]
 	fill      atomic.Pointer[Fill]
 	filled    atomic.Int64
@@ -95,6 +96,7 @@ func New(config Config) *Agent {
 	a.fill.Store(&Fill{})
 	a.loadDrains()
 	a.loadPlan()
+	a.analytics = config.Analytics(a)
 	return a
 }
 
@@ -112,11 +114,20 @@ func (a *Agent) Start(connect func(control.Listener) (control.Bus, error)) (err 
 		a.workers.Go(a.keepRehousing)
 		a.workers.Go(a.keepFilling)
 	}
+	if a.shared != nil {
+		a.workers.Go(func() { a.analytics.Run(a.ctx, a.shared) })
+	}
 	if a.shared != nil && a.Fleet().Node(a.Self).Is(fleet.Planner) {
 		a.workers.Go(a.keepLeading)
 		a.workers.Go(a.keepToSchedule)
 	}
 	return nil
+}
+
+// Alone reports whether the node has started without a control plane.
+func (a *Agent) Alone() bool {
+	<-a.ready
+	return a.shared == nil
 }
 
 // pause reports whether the node still runs after a while.

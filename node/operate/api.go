@@ -36,34 +36,41 @@ func (a *Agent) API(admits func(token string) bool) http.Handler {
 	get := func(name string, do func(*http.Request) (any, error)) {
 		mux.HandleFunc("GET "+APIPath+name, limited(reading, func(w http.ResponseWriter, r *http.Request) {
 			result, err := do(r)
-			respond(w, result, err)
+			Respond(w, result, err)
 		}))
 	}
 	post := func(name string, handler http.HandlerFunc) {
 		mux.HandleFunc("POST "+APIPath+name, guarded(admits, limited(changing, handler)))
 	}
-	mux.HandleFunc("GET "+APIPath+"node", func(w http.ResponseWriter, _ *http.Request) { respond(w, a.Report(), nil) })
+	mux.HandleFunc("GET "+APIPath+"node", func(w http.ResponseWriter, _ *http.Request) { Respond(w, a.Report(), nil) })
 	get("status", func(r *http.Request) (any, error) { return a.Status(r.Context()), nil })
 	get("explain", func(r *http.Request) (any, error) {
 		viewer, err := netip.ParseAddr(r.FormValue("viewer"))
 		if err != nil && r.FormValue("viewer") != "" {
-			return nil, badRequestf("the viewer %.80q is no IP address", r.FormValue("viewer"))
+			return nil, BadRequestf("the viewer %.80q is no IP address", r.FormValue("viewer"))
 		}
 		return a.Explain(r.Context(), r.FormValue("url"), viewer, r.FormValue("edge"))
 	})
 	post("reload", func(w http.ResponseWriter, r *http.Request) {
 		nodes, err := a.ReloadAll(r.Context())
-		respond(w, ReloadResult{nodes}, err)
+		Respond(w, ReloadResult{nodes}, err)
 	})
-	post("purge", withBody(a.Purge))
+	post("purge", WithBody(a.Purge))
 	post("drain", withProgress(a.Drain))
 	post("prefetch", withProgress(a.Prefetch))
 	get("plan", func(r *http.Request) (any, error) { return a.PlanStatus(r.Context()) })
 	post("plan", withProgress(a.Make))
-	post("plan/apply", withBody(a.Apply))
-	post("plan/announce", withBody(a.Announce))
-	post("views", withBody(a.Import))
+	post("plan/apply", WithBody(a.Apply))
+	post("plan/announce", WithBody(a.Announce))
+	post("views", WithBody(a.Import))
+	a.analytics.Routes(Routes{get, post})
 	return mux
+}
+
+// Routes add calls to the API: those that anybody may make, and those that need the token.
+type Routes struct {
+	Get  func(name string, do func(*http.Request) (any, error))
+	Post func(name string, handler http.HandlerFunc)
 }
 
 // A ReloadResult says what each node made of its file.
@@ -98,18 +105,20 @@ func limited(turns chan struct{}, next http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-func decode(w http.ResponseWriter, r *http.Request, into any) error {
+// Decode reads the JSON of a call.
+func Decode(w http.ResponseWriter, r *http.Request, into any) error {
 	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, MostRequestBytes))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(into); err != nil {
-		return badRequestf("the body must be a JSON object of up to %d MiB: %w", MostRequestBytes>>20, err)
+		return BadRequestf("the body must be a JSON object of up to %d MiB: %w", MostRequestBytes>>20, err)
 	} else if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return badRequestf("the body must be one JSON object, and nothing after it")
+		return BadRequestf("the body must be one JSON object, and nothing after it")
 	}
 	return nil
 }
 
-func respond(w http.ResponseWriter, result any, err error) {
+// Respond writes a result as JSON, or else an error with its status.
+func Respond(w http.ResponseWriter, result any, err error) {
 	switch _, callers := errors.AsType[badRequest](err); {
 	case err == nil:
 		write(w, http.StatusOK, result)
@@ -127,15 +136,16 @@ func write(w http.ResponseWriter, status int, body any) {
 	_ = json.NewEncoder(w).Encode(body)
 }
 
-func withBody[Request, Result any](do func(context.Context, Request) (*Result, error)) http.HandlerFunc {
+// WithBody makes a handler for a call whose request and result are JSON.
+func WithBody[Request, Result any](do func(context.Context, Request) (*Result, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var request Request
 		var result *Result
-		err := decode(w, r, &request)
+		err := Decode(w, r, &request)
 		if err == nil {
 			result, err = do(r.Context(), request)
 		}
-		respond(w, result, err)
+		Respond(w, result, err)
 	}
 }
 
@@ -143,8 +153,8 @@ func withBody[Request, Result any](do func(context.Context, Request) (*Result, e
 func withProgress[Request, Result any](do func(context.Context, Request, func(*Result)) (*Result, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var request Request
-		if err := decode(w, r, &request); err != nil {
-			respond(w, nil, err)
+		if err := Decode(w, r, &request); err != nil {
+			Respond(w, nil, err)
 			return
 		}
 		controller, sent := http.NewResponseController(w), time.Time{}
@@ -167,7 +177,7 @@ func withProgress[Request, Result any](do func(context.Context, Request, func(*R
 		case err == nil:
 			send(line[Result]{Result: result})
 		case sent.IsZero():
-			respond(w, nil, err)
+			Respond(w, nil, err)
 		default:
 			send(line[Result]{Error: err.Error()})
 		}

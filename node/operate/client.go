@@ -76,8 +76,15 @@ func decodeInto(result any) func(*json.Decoder) error {
 }
 
 func (c *Client) call(ctx context.Context, name string, request any, read func(*json.Decoder) error) error {
+	return c.Stream(ctx, name, request, func(body io.Reader) error { return read(json.NewDecoder(body)) })
+}
+
+// Stream is Call for a result that is not JSON. A request of bytes goes as it is.
+func (c *Client) Stream(ctx context.Context, name string, request any, read func(io.Reader) error) error {
 	method, body := http.MethodGet, io.Reader(nil)
-	if request != nil {
+	if raw, isRaw := request.([]byte); isRaw {
+		method, body = http.MethodPost, bytes.NewReader(raw)
+	} else if request != nil {
 		method, body = http.MethodPost, bytes.NewReader(encode(request))
 	}
 	r, err := http.NewRequestWithContext(ctx, method, c.base+name, body)
@@ -94,16 +101,25 @@ func (c *Client) call(ctx context.Context, name string, request any, read func(*
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode == http.StatusOK {
-		return read(json.NewDecoder(response.Body))
+		return read(response.Body)
 	}
 	var refusal line[any]
 	if json.NewDecoder(response.Body).Decode(&refusal) != nil || refusal.Error == "" {
 		return fmt.Errorf("%s answered %s", r.URL.Host, response.Status)
 	}
-	return errors.New(refusal.Error)
+	return &RefusalError{response.StatusCode, refusal.Error}
 }
 
-func result[T any](ctx context.Context, c *Client, name string, request any) (*T, error) {
+// A RefusalError is what a node has answered in place of a result.
+type RefusalError struct {
+	Status int
+	Reason string
+}
+
+func (e *RefusalError) Error() string { return e.Reason }
+
+// Call makes a call by its name: GET for a nil request, and else POST.
+func Call[T any](ctx context.Context, c *Client, name string, request any) (*T, error) {
 	r := new(T)
 	return r, c.call(ctx, name, request, decodeInto(r))
 }
@@ -127,27 +143,27 @@ func resultWithProgress[T any](ctx context.Context, c *Client, name string, requ
 
 // Node is Agent.Report.
 func (c *Client) Node(ctx context.Context) (*Report, error) {
-	return result[Report](ctx, c, "node", nil)
+	return Call[Report](ctx, c, "node", nil)
 }
 
 // Status is Agent.Status.
 func (c *Client) Status(ctx context.Context) (*Status, error) {
-	return result[Status](ctx, c, "status", nil)
+	return Call[Status](ctx, c, "status", nil)
 }
 
 // Explain is Agent.Explain.
 func (c *Client) Explain(ctx context.Context, target, viewer, edge string) (*Explanation, error) {
-	return result[Explanation](ctx, c, "explain?"+url.Values{"url": {target}, "viewer": {viewer}, "edge": {edge}}.Encode(), nil)
+	return Call[Explanation](ctx, c, "explain?"+url.Values{"url": {target}, "viewer": {viewer}, "edge": {edge}}.Encode(), nil)
 }
 
 // Reload is Agent.ReloadAll.
 func (c *Client) Reload(ctx context.Context) (*ReloadResult, error) {
-	return result[ReloadResult](ctx, c, "reload", struct{}{})
+	return Call[ReloadResult](ctx, c, "reload", struct{}{})
 }
 
 // Purge is Agent.Purge.
 func (c *Client) Purge(ctx context.Context, request PurgeRequest) (*PurgeResult, error) {
-	return result[PurgeResult](ctx, c, "purge", request)
+	return Call[PurgeResult](ctx, c, "purge", request)
 }
 
 // Drain is Agent.Drain.
@@ -162,7 +178,7 @@ func (c *Client) Prefetch(ctx context.Context, request PrefetchRequest, progress
 
 // PlanStatus is Agent.PlanStatus.
 func (c *Client) PlanStatus(ctx context.Context) (*PlanStatus, error) {
-	return result[PlanStatus](ctx, c, "plan", nil)
+	return Call[PlanStatus](ctx, c, "plan", nil)
 }
 
 // Make is Agent.Make.
@@ -172,15 +188,15 @@ func (c *Client) Make(ctx context.Context, request MakeRequest, progress func(*P
 
 // Apply is Agent.Apply.
 func (c *Client) Apply(ctx context.Context, request ApplyRequest) (*ApplyResult, error) {
-	return result[ApplyResult](ctx, c, "plan/apply", request)
+	return Call[ApplyResult](ctx, c, "plan/apply", request)
 }
 
 // Announce is Agent.Announce.
 func (c *Client) Announce(ctx context.Context, request AnnounceRequest) (*plan.Announcement, error) {
-	return result[plan.Announcement](ctx, c, "plan/announce", request)
+	return Call[plan.Announcement](ctx, c, "plan/announce", request)
 }
 
 // Import is Agent.Import.
 func (c *Client) Import(ctx context.Context, views plan.Views) (*ImportResult, error) {
-	return result[ImportResult](ctx, c, "views", views)
+	return Call[ImportResult](ctx, c, "views", views)
 }

@@ -104,7 +104,7 @@ func (a *Agent) readContents(ctx context.Context, request ReadRequest) (*plan.Ti
 	t := &plan.Title{Folder: request.Folder, Files: files}
 	t.Bitrates = a.Fleet().Planning.Bitrates(rates)
 	if len(all.names) == len(files) && !slices.ContainsFunc(all.names, func(name ccn.Name) bool { return httpcache.IsMedia(name, "") }) {
-		return nil, badRequestf("its files name no media")
+		return nil, BadRequestf("its files name no media")
 	}
 	names, series := all.within(t.Bitrates), map[[2]uint64][]ccn.Name{}
 	for _, name := range names {

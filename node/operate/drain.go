@@ -85,9 +85,9 @@ type DrainResult struct {
 func (a *Agent) Drain(ctx context.Context, request DrainRequest, progress func(*DrainResult)) (*DrainResult, error) {
 	switch err := a.ControlErr(); {
 	case a.Fleet().Node(request.Node) == nil && !(request.Undo && slices.Contains(a.DrainedNodes(), request.Node)):
-		return nil, badRequestf("the fleet has no node %.80q", request.Node)
+		return nil, BadRequestf("the fleet has no node %.80q", request.Node)
 	case request.Undo && request.Wait:
-		return nil, badRequestf("there is nothing to wait for when a drain is undone")
+		return nil, BadRequestf("there is nothing to wait for when a drain is undone")
 	case err != nil && (!errors.Is(err, errNoControl) || request.Node != a.Self): // Links spread a node's own drain.
 		return nil, fmt.Errorf("nothing was changed: %w", err)
 	}

@@ -96,7 +96,7 @@ func (a *Agent) Explain(ctx context.Context, url string, viewer netip.Addr, edge
 	f := a.Fleet()
 	name, err := newNamer(f).one(url)
 	if n := f.Node(edge); err == nil && edge != "" && (n == nil || !n.Is(fleet.Edge)) {
-		err = badRequestf("the fleet has no edge %.80q", edge)
+		err = BadRequestf("the fleet has no edge %.80q", edge)
 	}
 	if err != nil {
 		return nil, err

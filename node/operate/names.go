@@ -15,7 +15,8 @@ import (
 // A badRequest is the caller's mistake.
 type badRequest struct{ error }
 
-func badRequestf(format string, args ...any) error { return badRequest{fmt.Errorf(format, args...)} }
+// BadRequestf returns an error that the API answers with 400.
+func BadRequestf(format string, args ...any) error { return badRequest{fmt.Errorf(format, args...)} }
 
 // A namer finds the objects that an operator means.
 type namer struct {
@@ -40,7 +41,7 @@ func (n namer) split(text string) (hosts []string, target string, err error) {
 	if strings.HasPrefix(text, "/") {
 		return n.hosts, text, nil
 	} else if !absolute {
-		return nil, "", badRequestf("%.200q is neither a path nor a URL; write one as in /vod/film/1.m4s", text)
+		return nil, "", BadRequestf("%.200q is neither a path nor a URL; write one as in /vod/film/1.m4s", text)
 	}
 	for _, scheme := range []string{"http://", "https://"} {
 		if path, atOrigin := n.fleet.PublicPath(scheme + rest); atOrigin {
@@ -61,7 +62,7 @@ func (n namer) all(text string) (names []ccn.Name, err error) {
 		}
 	}
 	if len(names) == 0 && hosts != nil {
-		return nil, badRequestf("%.200q: %w", text, err)
+		return nil, BadRequestf("%.200q: %w", text, err)
 	} else if len(names) == 0 {
 		return nil, err
 	}
@@ -72,7 +73,7 @@ func (n namer) all(text string) (names []ccn.Name, err error) {
 func (n namer) one(text string) (ccn.Name, error) {
 	names, err := n.all(text)
 	if len(names) > 1 {
-		return "", badRequestf("%.200q is in several services, by host; write the whole URL", text)
+		return "", BadRequestf("%.200q is in several services, by host; write the whole URL", text)
 	} else if err != nil {
 		return "", err
 	}

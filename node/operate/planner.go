@@ -14,12 +14,20 @@ import (
 // MakeTime limits the making of a plan, of which reading titles can take the most.
 const MakeTime = 30 * time.Minute
 
-// A Planner makes a plan for the fleet of an Agent. The data plane knows no more of it.
-type Planner func(ctx context.Context, a *Agent, request MakeRequest) (*plan.Plan, *Preview, error)
+// Analytics is a node's part in plans and jobs. The data plane knows no more of it.
+type Analytics interface {
+	// Run works until ctx ends.
+	Run(ctx context.Context, bus *control.Client)
+	// Routes adds its calls to the API.
+	Routes(Routes)
+	Plan(ctx context.Context, request MakeRequest) (*plan.Plan, *Preview, error)
+}
 
 // A MakeRequest asks for a new version, which is not yet applied.
 type MakeRequest struct {
 	Time fleet.Duration `json:"time,omitempty"` // For the solver.
+	// Generations has Dynamic Demes place the titles, with up to so many.
+	Generations int `json:"generations,omitempty"`
 }
 
 // A Preview is a new plan, as against the one in force.
@@ -27,6 +35,7 @@ type Preview struct {
 	plan.Summary
 	Planner string   `json:"planner"`
 	Views   int      `json:"views"` // On which it rests.
+	Jobs    []int    `json:"jobs"`  // That made it.
 	Changes []Change `json:"changes"`
 	More    int      `json:"more_changes,omitempty"` // That are not listed.
 	Notes   []string `json:"notes,omitempty"`
@@ -44,7 +53,7 @@ type Change struct {
 // Make has the leading planner make a plan.
 func (a *Agent) Make(ctx context.Context, request MakeRequest, progress func(*Preview)) (*Preview, error) {
 	for began := time.Now(); ; {
-		if err := a.plansErr(); err != nil {
+		if err := a.PlansErr(); err != nil {
 			return nil, err
 		}
 		if leader := a.leader(); leader != "" {
@@ -56,7 +65,7 @@ func (a *Agent) Make(ctx context.Context, request MakeRequest, progress func(*Pr
 }
 
 func (a *Agent) leader() string {
-	if a.leads() {
+	if a.Leads() {
 		return a.Self
 	}
 	for name, r := range a.fresh() {
@@ -67,7 +76,8 @@ func (a *Agent) leader() string {
 	return ""
 }
 
-func (a *Agent) leads() bool { return time.Now().UnixNano() < a.leaseEnds.Load() }
+// Leads reports whether this node has the planners' lease.
+func (a *Agent) Leads() bool { return time.Now().UnixNano() < a.leaseEnds.Load() }
 
 func (a *Agent) awaitPlan(ctx context.Context, leader string, request MakeRequest, progress func(*Preview)) (*Preview, error) {
 	type outcome struct {
@@ -94,7 +104,7 @@ func (a *Agent) awaitPlan(ctx context.Context, leader string, request MakeReques
 }
 
 func (a *Agent) make(ctx context.Context, request MakeRequest) (*Preview, error) {
-	if !a.leads() {
+	if !a.Leads() {
 		return nil, errors.New("this planner no longer leads; ask again")
 	} else if !a.making.TryLock() {
 		return nil, errors.New("a plan is being made; wait for that")
@@ -102,7 +112,7 @@ func (a *Agent) make(ctx context.Context, request MakeRequest) (*Preview, error)
 	defer a.making.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, MakeTime)
 	defer cancel()
-	p, preview, err := a.Planner(ctx, a, request)
+	p, preview, err := a.analytics.Plan(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +127,7 @@ func (a *Agent) make(ctx context.Context, request MakeRequest) (*Preview, error)
 // keepLeading competes for the planners' lease, unless the node is drained and there are others.
 func (a *Agent) keepLeading() {
 	for wait := time.Duration(0); a.pause(wait); {
-		asked, led := time.Now(), a.leads()
+		asked, led := time.Now(), a.Leads()
 		if wait = control.LeaseTime / 5; slices.Contains(a.DrainedNodes(), a.Self) && len(a.Fleet().With(fleet.Planner)) > 1 {
 			continue
 		}
@@ -135,7 +145,7 @@ func (a *Agent) keepToSchedule() {
 	const retry = time.Minute
 	for failed := (time.Time{}); a.pause(250 * time.Millisecond); {
 		settings, now := a.Fleet().Planning, time.Now()
-		if settings.Every == 0 || !a.leads() || now.Sub(failed) < min(retry, time.Duration(settings.Every)) ||
+		if settings.Every == 0 || !a.Leads() || now.Sub(failed) < min(retry, time.Duration(settings.Every)) ||
 			!a.plans.Load().State.Scheduled.Before(settings.LastDue(now)) {
 			continue
 		}

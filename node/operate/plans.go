@@ -22,9 +22,12 @@ const (
 	keptPlans, mostAnnounced = 20, 1000
 )
 
-var planLog = control.Log{Name: "plans", Records: 1, Bytes: -1}
+var (
+	planLog    = control.Log{Name: "plans", Records: 1, Bytes: -1}
+	planBucket = control.Bucket{Name: "VIPEER_BLOBS"}
+)
 
-var errNoPlanner = errors.New(`plans need a control plane and a planner; add "control: HOST:4222" to the fleet file, and give a node the role planner`)
+var errNoPlanner = errors.New(`plans and jobs need a control plane and a planner; add "control: HOST:4222" to the fleet file, and give a node the role planner`)
 
 // inForce is what a node knows about plans. It is replaced, never changed.
 type inForce struct {
@@ -32,7 +35,8 @@ type inForce struct {
 	Plan  plan.Plan  `json:"plan"`
 }
 
-func (a *Agent) plansErr() error {
+// PlansErr returns why the fleet can have no plans or jobs now, or nil.
+func (a *Agent) PlansErr() error {
 	if !a.Fleet().Plans() {
 		return errNoPlanner
 	}
@@ -89,9 +93,9 @@ func (a *Agent) ReadPlan(ctx context.Context, state *plan.State, version int) (*
 	if version == 0 {
 		return p, nil
 	} else if summary == nil {
-		return nil, badRequestf("there is no plan %d; the last %d are kept", version, keptPlans)
+		return nil, BadRequestf("there is no plan %d; the last %d are kept", version, keptPlans)
 	}
-	blob, err := a.shared.Blob(ctx, summary.Blob)
+	blob, err := a.shared.Blob(ctx, planBucket, summary.Blob)
 	if err == nil {
 		err = json.Unmarshal(blob, p)
 	}
@@ -105,7 +109,7 @@ func (a *Agent) ReadPlan(ctx context.Context, state *plan.State, version int) (*
 func (a *Agent) Plans(ctx context.Context) (*plan.State, *plan.Plan, error) {
 	ctx, cancel := context.WithTimeout(ctx, orderTime)
 	defer cancel()
-	err := a.plansErr()
+	err := a.PlansErr()
 	if err == nil {
 		err = a.catchUpOnPlans(ctx)
 	}
@@ -118,7 +122,7 @@ func (a *Agent) Plans(ctx context.Context) (*plan.State, *plan.Plan, error) {
 
 // ChangePlans records a change of the state, and tells all nodes.
 func (a *Agent) ChangePlans(ctx context.Context, change func(*plan.State) error) (*plan.State, []Outcome, error) {
-	if err := a.plansErr(); err != nil {
+	if err := a.PlansErr(); err != nil {
 		return nil, nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, orderTime)
@@ -138,8 +142,10 @@ func (a *Agent) ChangePlans(ctx context.Context, change func(*plan.State) error)
 		return nil, nil, err
 	}
 	answers, _ := a.askAll(ctx, question{Plans: next}, answerTime)
-	for _, p := range unused {
-		_ = a.shared.DeleteBlob(ctx, p.Blob)
+	if len(unused) > 0 {
+		_ = a.shared.SweepBlobs(ctx, planBucket, func(name string, _ time.Time) bool {
+			return slices.ContainsFunc(unused, func(p plan.Summary) bool { return p.Blob == name })
+		})
 	}
 	return next, a.outcomes(answers), nil
 }
@@ -164,7 +170,7 @@ func trim(s *plan.State) (unused []plan.Summary) {
 // SavePlan stores a plan as the next version, without applying it.
 func (a *Agent) SavePlan(ctx context.Context, p *plan.Plan, summary *plan.Summary) error {
 	summary.Blob = "plan-" + rand.Text()
-	if err := a.shared.PutBlob(ctx, summary.Blob, encode(p)); err != nil {
+	if err := a.shared.PutBlob(ctx, planBucket, summary.Blob, encode(p)); err != nil {
 		return err
 	}
 	_, _, err := a.ChangePlans(ctx, func(s *plan.State) error {
@@ -196,13 +202,13 @@ func (a *Agent) Apply(ctx context.Context, request ApplyRequest) (*ApplyResult, 
 	state, nodes, err := a.ChangePlans(ctx, func(s *plan.State) error {
 		switch {
 		case request.Back && len(s.Applied) == 0:
-			return badRequestf("no plan has been applied, so there is nothing to roll back")
+			return BadRequestf("no plan has been applied, so there is nothing to roll back")
 		case request.Back:
 			s.Applied = s.Applied[:len(s.Applied)-1]
 		case request.Version != nil:
 			s.Applied = slices.Compact(append(s.Applied, *request.Version))
 		case len(s.Plans) == 0:
-			return badRequestf("there is no plan yet; `vipeer plan` makes one")
+			return BadRequestf("there is no plan yet; `vipeer plan` makes one")
 		default:
 			s.Applied = slices.Compact(append(s.Applied, s.Plans[len(s.Plans)-1].Version))
 		}
@@ -241,16 +247,16 @@ func (a *Agent) Announce(ctx context.Context, request AnnounceRequest) (*plan.An
 		x.Release = time.Now().Truncate(time.Second)
 	}
 	if x.Views < 0 || x.File == "" && !request.Withdraw || !fitsRecord(plan.View{Title: x.Folder, File: x.File}) {
-		return nil, badRequestf("name a title's manifest, as in /vod/film/manifest.mpd, and views that are not negative")
+		return nil, BadRequestf("name a title's manifest, as in /vod/film/manifest.mpd, and views that are not negative")
 	}
 	_, _, err = a.ChangePlans(ctx, func(s *plan.State) error {
 		before := len(s.Announced)
 		s.Announced = slices.DeleteFunc(s.Announced, func(y plan.Announcement) bool { return y.Folder == x.Folder && (y.File == x.File || request.Withdraw) })
 		switch {
 		case request.Withdraw && len(s.Announced) == before:
-			return badRequestf("%s is not announced", x.Folder)
+			return BadRequestf("%s is not announced", x.Folder)
 		case len(s.Announced) >= mostAnnounced:
-			return badRequestf("%d titles are announced, which is the limit", mostAnnounced)
+			return BadRequestf("%d titles are announced, which is the limit", mostAnnounced)
 		case !request.Withdraw:
 			s.Announced = append(s.Announced, x)
 		}

@@ -90,7 +90,7 @@ func (a *Agent) toPrefetch(ctx context.Context, request PrefetchRequest) ([]ccn.
 	f := a.Fleet()
 	for _, node := range request.Nodes {
 		if n := f.Node(node); n == nil || !n.Caches() {
-			return nil, nil, badRequestf("the fleet has no edge, core or PoP named %.80q", node)
+			return nil, nil, BadRequestf("the fleet has no edge, core or PoP named %.80q", node)
 		}
 	}
 	name, err := newNamer(f).one(request.URL)

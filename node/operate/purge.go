@@ -72,7 +72,7 @@ func (a *Agent) Purge(ctx context.Context, request PurgeRequest) (*PurgeResult, 
 
 func (a *Agent) patterns(paths []string) (patterns []ccn.Pattern, _ error) {
 	if len(paths) == 0 || len(paths) > MostPurged {
-		return nil, badRequestf("a purge takes from 1 to %d paths, not %d", MostPurged, len(paths))
+		return nil, BadRequestf("a purge takes from 1 to %d paths, not %d", MostPurged, len(paths))
 	}
 	namer := newNamer(a.Fleet())
 	for _, path := range paths {
@@ -115,7 +115,7 @@ func CheckPath(text string) error {
 	default:
 		return nil
 	}
-	return badRequestf("%+.200q %s", text, fault)
+	return BadRequestf("%+.200q %s", text, fault)
 }
 
 // applyPurge returns once a purge is in force here, and will be after a restart.

@@ -63,7 +63,7 @@ func (a *Agent) Report() Report {
 	if err := a.ControlErr(); err != nil {
 		r.Control = err.Error()
 	}
-	r.Load, r.Leads, r.Plans, r.Fill = a.load(), a.leads(), a.plans.Load().State.Number, *a.fill.Load()
+	r.Load, r.Leads, r.Plans, r.Fill = a.load(), a.Leads(), a.plans.Load().State.Number, *a.fill.Load()
 	return r
 }
 

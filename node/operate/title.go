@@ -57,12 +57,12 @@ func (a *Agent) readTitle(ctx context.Context, top ccn.Name) (t title, _ error) 
 		case err != nil:
 			return t, fmt.Errorf("%s: %w", a.publicPath(manifests[i]), err)
 		case listing.Live:
-			return t, badRequestf("%s is live, so its segments are not there to fetch ahead", a.publicPath(manifests[i]))
+			return t, BadRequestf("%s is live, so its segments are not there to fetch ahead", a.publicPath(manifests[i]))
 		}
 		bitrate := func(url string) int64 { return cmp.Or(listing.Video[url], t.video[manifests[i]]) }
 		manifests = append(manifests, add(s, listing.Manifests, bitrate)...)
 		if add(s, listing.Media, bitrate); len(manifests) > mostManifests || len(t.names) > mostObjects {
-			return t, badRequestf("the title has more than %d manifests or %d objects, which is the limit", mostManifests, mostObjects)
+			return t, BadRequestf("the title has more than %d manifests or %d objects, which is the limit", mostManifests, mostObjects)
 		}
 	}
 	return t, nil
@@ -90,7 +90,7 @@ func (a *Agent) list(name ccn.Name, url string) (listing manifest.Listing, fault
 		return fault == nil
 	})
 	if err == nil && head.Status/100 == 3 {
-		err = badRequestf("the origin redirects it to %.200q; name that", ccn.Name(head.Header.Get("Location")).Path())
+		err = BadRequestf("the origin redirects it to %.200q; name that", ccn.Name(head.Header.Get("Location")).Path())
 	}
 	if status, answered := errors.AsType[forward.StatusError](cmp.Or(err, fault)); answered && status < http.StatusInternalServerError {
 		return listing, badRequest{status}

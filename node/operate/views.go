@@ -5,7 +5,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/json"
 	"hash/maphash"
 	"slices"
 	"strconv"
@@ -113,20 +112,9 @@ func (a *Agent) addViews(ctx context.Context, all []plan.View) (sent int, _ erro
 	return sent, nil
 }
 
-// EachView goes through the views that the fleet has reported, in no order. Some may come twice.
-func (a *Agent) EachView(ctx context.Context, each func(plan.View)) error {
-	oldest := time.Now().Add(-a.viewLog().Age).Unix()
-	return a.bus.Replay(ctx, a.viewLog(), func(record []byte) error {
-		var batch plan.Views
-		if json.Unmarshal(record, &batch) == nil && batch.Format == plan.Format {
-			for _, v := range batch.Views {
-				if v.Time >= oldest {
-					each(v)
-				}
-			}
-		}
-		return nil
-	})
+// EachBatch goes through the plan.Views that the fleet has reported, as JSON. Some may come twice.
+func (a *Agent) EachBatch(ctx context.Context, each func([]byte) error) error {
+	return a.bus.Replay(ctx, a.viewLog(), each)
 }
 
 // An ImportResult counts the views of a batch.
@@ -137,13 +125,13 @@ type ImportResult struct {
 
 // Import adds views from an operator's log. Their viewers are hashed again, with the fleet's key.
 func (a *Agent) Import(ctx context.Context, batch plan.Views) (*ImportResult, error) {
-	if err := a.plansErr(); err != nil {
+	if err := a.PlansErr(); err != nil {
 		return nil, err
 	}
 	oldest, all := time.Now().Add(-a.viewLog().Age).Unix(), len(batch.Views)
 	for i, v := range batch.Views {
 		if s, _ := a.Fleet().ServiceOf(v.Title); s == nil || !strings.HasSuffix(v.Title, "/") || !fitsRecord(v) {
-			return nil, badRequestf("%.200q is not the folder of a title in any service, as /vod/film/ could be", v.Title)
+			return nil, BadRequestf("%.200q is not the folder of a title in any service, as /vod/film/ could be", v.Title)
 		}
 		batch.Views[i].Viewer = a.viewerKey(strconv.FormatUint(v.Viewer, 16))
 	}

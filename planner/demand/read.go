@@ -6,6 +6,8 @@ import (
 	"math"
 	"net/netip"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/table"
 )
@@ -49,25 +51,36 @@ func ReadFile(file *table.File, options Options) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	if options.SkipBad {
-		rows.SkipBad()
-	}
 	var log *Log
-	if rows.Layout() == access {
+	if options.Begin(rows); rows.Layout() == access {
 		log = readRequests(rows, options)
 	} else {
 		log = readViews(rows, options)
 	}
-	if err := rows.Err(); err != nil {
+	if err := options.End(rows); err != nil {
 		return nil, err
 	}
-	skipped := rows.Skipped()
-	options.count(skipped.Ignored, "lines left out as no successful GET by a player")
-	options.count(skipped.Bad, "unreadable lines skipped, starting with those below")
-	for _, err := range skipped.First {
-		options.note(err.Error())
-	}
+	options.count(rows.Skipped().Ignored, "lines left out as no successful GET by a player")
 	return log, nil
+}
+
+// Begin has a reader treat unreadable rows as the options say.
+func (o Options) Begin(rows *table.Reader) {
+	if o.SkipBad {
+		rows.SkipBad()
+	}
+}
+
+// End returns what has ended a reading early, or else notes the rows that it skipped.
+func (o Options) End(rows *table.Reader) error {
+	if err := rows.Err(); err != nil {
+		return err
+	}
+	o.count(rows.Skipped().Bad, "unreadable lines skipped, starting with those below")
+	for _, err := range rows.Skipped().First {
+		o.note(err.Error())
+	}
+	return nil
 }
 
 func readViews(rows *table.Reader, options Options) *Log {
@@ -75,11 +88,8 @@ func readViews(rows *table.Reader, options Options) *Log {
 	var b Builder
 	names := map[uint64]string{}
 	Scan(rows, func(row Row) {
-		known := len(b.users.keys)
-		if addRow(&b, rows, row); options.Names && len(b.users.keys) > known {
-			if _, err := netip.ParseAddr(string(row.User)); err != nil {
-				names[b.users.keys[known]] = string(row.User)
-			}
+		if addRow(&b, rows, row); options.Names && names[xxh3.Hash(row.User)] == "" {
+			names[xxh3.Hash(row.User)] = string(row.User)
 		}
 		if options.Manifests != nil && len(rows.Text(manifestColumn)) > 0 {
 			options.Manifests(row.Title, rows.Text(manifestColumn))
@@ -87,7 +97,11 @@ func readViews(rows *table.Reader, options Options) *Log {
 	})
 	log := b.Log()
 	for user := 0; user < log.Users && options.Names; user++ {
-		log.userNames = append(log.userNames, names[log.userKeys[user]])
+		name := names[log.userKeys[user]]
+		if _, err := netip.ParseAddr(name); err == nil {
+			name = ""
+		}
+		log.userNames = append(log.userNames, name)
 	}
 	return log
 }

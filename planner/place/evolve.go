@@ -59,6 +59,14 @@ func (g *Generation) Regroup(count int) []Deme {
 	return demes
 }
 
+// Fits reports whether a deme that came from elsewhere can be of this instance.
+func (b *Breeder) Fits(d *Deme) bool {
+	foreign := func(t int32) bool { return t < 0 || int(t) >= len(b.titles) }
+	return !slices.ContainsFunc(d.Members, func(x Individual) bool {
+		return len(x.Genes) != len(b.Sites) || slices.ContainsFunc(slices.Concat(x.Genes...), foreign)
+	})
+}
+
 // Work is the reduce step: it gives a deme its offspring, or if ctx ends, those so far.
 func (b *Breeder) Work(ctx context.Context, d *Deme) {
 	for _, seed := range d.Seeds {
