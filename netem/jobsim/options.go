@@ -16,6 +16,7 @@ const (
 	MostSlots    = 64
 	MostTypes    = 16
 	MostUsers    = 1000
+	MostDays     = 366
 	MostSeeds    = 100
 	MostTasks    = 20_000_000 // Of one run.
 	mostKept     = 50_000_000 // Sojourn times of all runs together.
@@ -78,6 +79,9 @@ func (o *Options) complete() error {
 		return errors.New("--size-error needs --fluid; on machines, schedulers make their own estimates")
 	case !(o.Budget >= 0 && o.Budget <= 1000):
 		return fmt.Errorf("--budget cannot be %v; use a multiple of the cheapest cost, as in 1.5, and at most 1000", o.Budget)
+	case !generated && o.Trace.span() > MostDays*24*3600:
+		return fmt.Errorf("%s spans %.0f days, and on machines the limit is %d; take a part of it, or give the unit of its times, as in --columns arrival:ms",
+			o.Workload, o.Trace.span()/(24*3600), MostDays)
 	case !generated:
 		o.Load = cmp.Or(o.Load, 0.7)
 	}

@@ -122,7 +122,7 @@ type outcome struct {
 func (w *world) result(o *Options) Run {
 	jobs := make([]JobResult, len(w.jobs))
 	for i, j := range w.jobs {
-		jobs[i] = JobResult{j.name, j.arrival, j.seconds(), w.ends[i] - j.arrival, o.classOf(float64(j.maps+j.reduces))}
+		jobs[i] = JobResult{j.name, j.arrival, j.seconds(), w.ends[i] - j.arrival, o.classOf(float64(j.maps + j.reduces))}
 	}
 	r := newRun(w.seed, w.cluster.Scheduler(), jobs)
 	r.Values[MeanTask], r.Values[Suspensions] = w.taskSeconds/float64(w.tasks), float64(w.suspensions)

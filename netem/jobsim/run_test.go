@@ -80,7 +80,8 @@ func TestASeedFixesTheResultAndAnotherChangesIt(t *testing.T) {
 func TestSuspendingNeitherLosesNorMakesWork(t *testing.T) {
 	// One slot holds all input and is never idle, so all schedulers end at the same time.
 	var ends []float64
-	r := simulate(t, Options{Workload: "yahoo", Schedulers: []string{"all"}, Cluster: Cluster{Machines: 1, Slots: 1}})
+	trace := &Trace{rows: []traceRow{{input: 100, shuffle: 5}, {arrival: 100, input: 20}, {arrival: 200, input: 1, shuffle: 1}}}
+	r := simulate(t, Options{Trace: trace, Load: 10, Schedulers: []string{"all"}, Cluster: Cluster{Machines: 1, Slots: 1}})
 	for _, s := range r.Summaries {
 		end := 0.0
 		for _, j := range s.Runs[0].Jobs {

@@ -32,13 +32,15 @@ type world struct {
 
 type liveJob struct {
 	index, app int
-	specs      [2][]schedule.Task
 	tasks      [2][]liveTask
 }
 
 type liveTask struct {
 	id      schedule.TaskID
-	seconds float64 // At speed 1 beside its input, and once launched, what it takes.
+	holders []string
+	base    float64 // Its seconds at speed 1, beside its input.
+	seconds float64 // Those where it was launched.
+	remote  bool
 	skew    float64 // How far its first reports of progress are off.
 	machine int
 	end     float64 // While it runs.
@@ -95,24 +97,26 @@ func (w *world) submit(index int) error {
 	if l.app == anyApp {
 		l.app = random.IntN(len(w.speeds))
 	}
+	var specs [2][]schedule.Task
 	add := func(phase schedule.Phase, n int, work float64) {
-		l.specs[phase], l.tasks[phase] = make([]schedule.Task, n), make([]liveTask, n)
+		specs[phase], l.tasks[phase] = make([]schedule.Task, n), make([]liveTask, n)
 		for i := range n {
-			l.specs[phase][i].Bytes = int64(work / float64(n) * blockBytes)
+			specs[phase][i].Bytes = int64(work / float64(n) * blockBytes)
 			l.tasks[phase][i] = liveTask{
-				id:      schedule.TaskID{Job: id, Phase: phase, Index: i},
-				seconds: (startSeconds + work/float64(n)*blockSeconds) * logNormal(random, taskNoise), skew: 0.6*random.Float64() - 0.3,
+				id:   schedule.TaskID{Job: id, Phase: phase, Index: i},
+				base: (startSeconds + work/float64(n)*blockSeconds) * logNormal(random, taskNoise), skew: 0.6*random.Float64() - 0.3,
 			}
 		}
 	}
 	add(schedule.Map, j.maps, j.mapWork)
 	add(schedule.Reduce, j.reduces, j.reduceWork)
 	for i := range j.maps {
-		l.specs[schedule.Map][i].Holders = w.holders(random, j.replicas)
+		holders := w.holders(random, j.replicas)
+		specs[schedule.Map][i].Holders, l.tasks[schedule.Map][i].holders = holders, holders
 	}
 	spec := schedule.Job{
 		ID: id, Kind: appName(l.app), User: fmt.Sprint("user", 1+random.IntN(w.users)),
-		Maps: l.specs[schedule.Map], Reduces: l.specs[schedule.Reduce],
+		Maps: specs[schedule.Map], Reduces: specs[schedule.Reduce],
 	}
 	if j.workflow > 0 {
 		spec.Workflow, spec.Budget = strconv.Itoa(j.workflow), w.budgets[j.workflow]
@@ -130,14 +134,11 @@ func (w *world) carryOut(a schedule.Action) {
 	switch a.Verb {
 	case schedule.Launch:
 		t.machine = w.machines[a.Worker]
-		t.seconds /= w.speeds[l.app][w.typeOf[t.machine]]
-		if holders := l.specs[a.Task.Phase][a.Task.Index].Holders; slices.Contains(holders, a.Worker) {
-			w.localMaps++
-		} else if len(holders) > 0 {
-			w.remoteMaps++
+		t.seconds = t.base / w.speeds[l.app][w.typeOf[t.machine]]
+		if t.remote = len(t.holders) > 0 && !slices.Contains(t.holders, a.Worker); t.remote {
 			t.seconds *= remoteFactor
 		}
-		t.left = t.seconds
+		t.left, t.report = t.seconds, 0
 		fallthrough
 	case schedule.Resume:
 		t.end = w.now + t.left
@@ -146,12 +147,19 @@ func (w *world) carryOut(a schedule.Action) {
 		w.suspensions++
 		t.left = t.end - w.now
 		heap.Remove(&w.running, t.place)
+	case schedule.Kill: // With no failures or cancellations, it is a suspended task.
+		w.costs[l.index] += (t.seconds - t.left) * w.workers[t.machine].Price
 	}
 }
 
 func (w *world) finish(t *liveTask) {
 	l, worker := w.live[t.id.Job], w.workers[t.machine]
 	w.tasks++
+	if t.remote {
+		w.remoteMaps++
+	} else if len(t.holders) > 0 {
+		w.localMaps++
+	}
 	w.taskSeconds += t.seconds
 	w.costs[l.index] += t.seconds * worker.Price
 	if w.cluster.Finish(w.now, t.id, worker.Name, t.seconds) {

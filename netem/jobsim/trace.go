@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/vipeer-cdn/vipeer/internal/table"
 )
@@ -37,6 +38,9 @@ const (
 	outputColumn
 	nameColumn
 )
+
+// summaryNames are those of rows that spreadsheets add below a table.
+var summaryNames = []string{"total", "totals", "grand total", "sum", "average", "mean"}
 
 func traceLayout() *table.Layout {
 	arrival := table.TimeColumn()
@@ -78,6 +82,8 @@ func ReadTrace(file string, columns []string) (*Trace, error) {
 			rows.Fail("the file has more than %d jobs, which is the limit; take a part of it", MostTraceJobs)
 		} else if len(r.name) > longestName {
 			rows.Fail("the name %.40q... has %d bytes; the limit is %d", r.name, len(r.name), longestName)
+		} else if slices.Contains(summaryNames, strings.ToLower(strings.Trim(r.name, " :"))) {
+			rows.Fail("the row %q looks like a summary, and would count as a job; remove it, or rename the job", r.name)
 		} else if r.arrival < 0 {
 			rows.Fail("the job arrives at %v; count the seconds from the start of the trace", r.arrival)
 		}

@@ -33,13 +33,14 @@ func TestATraceIsReadHoweverItIsSaved(t *testing.T) {
 func TestAWrongTraceIsRefusedWithItsLineAndFix(t *testing.T) {
 	const good = "job0\t5\t5\t1000\t0\t20\n"
 	for text, words := range map[string]string{
-		good + "job1\t9\t4\t-3\t0\t0\n": `jobs.tsv:2: "-3" is no size`,
-		good + "job1\t9\t4\t3\t0\n":     "jobs.tsv:2: the row has no output",
-		good + "job1\t-9\t4\t3\t0\t0\n": "jobs.tsv:2: ",
-		"job0\t5\t5\t0\t0\t0\n":         "fill in input, shuffle or output",
-		"job0\t0\t0\t1\t0\t0\n":         "let one come later",
-		"arrival,input,shuffle,output":  "has no jobs",
-		"1,2,3\n":                       "arrival,input,shuffle,output",
+		good + "job1\t9\t4\t-3\t0\t0\n":     `jobs.tsv:2: "-3" is no size`,
+		good + "Total\t5\t5\t1000\t0\t20\n": "jobs.tsv:2: the row \"Total\" looks like a summary",
+		good + "job1\t9\t4\t3\t0\n":         "jobs.tsv:2: the row has no output",
+		good + "job1\t-9\t4\t3\t0\t0\n":     "jobs.tsv:2: ",
+		"job0\t5\t5\t0\t0\t0\n":             "fill in input, shuffle or output",
+		"job0\t0\t0\t1\t0\t0\n":             "let one come later",
+		"arrival,input,shuffle,output":      "has no jobs",
+		"1,2,3\n":                           "arrival,input,shuffle,output",
 	} {
 		_, err := readText(t, text)
 		wantError(t, err, words)

@@ -28,15 +28,20 @@ type hfsp struct {
 	virtual Virtual
 	fresh   []*sized // Those with no size yet, the oldest first.
 	queue   []*sized
-	claims  []claim // Kept for its memory.
+
+	claims, holding []claim // Kept for their memory.
 }
 
 // sized is a stage and what HFSP believes of it.
 type sized struct {
 	*stage
 	size    float64 // In slot-seconds, with what it has had.
+	perWork float64 // The seconds that a unit of its work takes.
 	entered *VirtualJob
 	finish  float64
+	// What it had been served, and had finished, when its size was last checked.
+	checkedServed float64
+	checkedDone   int
 }
 
 func newHFSP(c *Cluster, s *settings) scheduler {
@@ -51,7 +56,9 @@ func newHFSP(c *Cluster, s *settings) scheduler {
 	}
 }
 
-func (h *hfsp) began(s *stage) { h.fresh = append(h.fresh, &sized{stage: s}) }
+func (h *hfsp) began(s *stage) {
+	h.fresh = append(h.fresh, &sized{stage: s, perWork: h.history.taskSeconds(s) / s.meanWork})
+}
 
 // ended leaves the stage in the Virtual cluster with the size that it really had.
 func (h *hfsp) ended(s *stage) {

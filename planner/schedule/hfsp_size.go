@@ -60,9 +60,9 @@ func (h *hfsp) left(z *sized) float64 {
 			guessed.add(elapsed+t.left(h.now, 0), t.work)
 		}
 	})
-	perWork := measured.or(guessed.or(h.history.taskSeconds(z.stage) / z.meanWork))
-	left := z.pendingWork * perWork
-	h.eachStarted(z, func(t *task) { left += t.left(h.now, t.work*perWork) })
+	z.perWork = measured.or(guessed.or(z.perWork))
+	left := z.pendingWork * z.perWork
+	h.eachStarted(z, func(t *task) { left += t.left(h.now, t.work*z.perWork) })
 	return left
 }
 
@@ -72,7 +72,9 @@ func (h *hfsp) left(z *sized) float64 {
 func (h *hfsp) revise(z *sized) {
 	const tolerance = 0.2 // Smaller changes are not worth a change of order.
 	served := z.served(h.now)
-	if outlived := served > z.size; outlived || z.done <= h.samples {
+	news := z.done > z.checkedDone || served > (1+tolerance/2)*z.checkedServed
+	if outlived := served > z.size; outlived || news && z.checkedDone < h.samples {
+		z.checkedServed, z.checkedDone = served, z.done
 		if size := served + h.left(z); outlived || math.Abs(size-z.size) > tolerance*z.size {
 			h.resize(z, size)
 		}

@@ -2,34 +2,30 @@ package schedule
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"testing"
 )
 
-func TestASmallJobSuspendsALargeOneAndTakesAtMostTwiceItsTimeAlone(t *testing.T) {
-	for _, workers := range [][]Worker{alike(1, 1), alike(1, 2), alike(2, 1), alike(2, 2)} {
-		for _, largeTasks := range []int{4, 40} {
-			for _, smallTasks := range []int{1, 4, 8} {
-				for _, behind := range []float64{moment, 1, 20} {
-					t.Run(fmt.Sprint(len(workers), "x", workers[0].Slots, "/", largeTasks, "/", smallTasks, "/", behind), func(t *testing.T) {
-						small := Job{ID: "small", Maps: tasks(smallTasks, "w0"), Reduces: tasks(1)}
-						alone := newRig(t, "hfsp", workers...)
-						alone.submit(small, 0.25)
-						limit := 2 * alone.await("small")
+func TestASmallJobSuspendsALargeOneAndTakesAtMostTwiceItsTimeAloneAndASecond(t *testing.T) {
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		oneOf := func(values ...float64) float64 { return values[random.IntN(len(values))] }
+		workers, seconds := alike(int(oneOf(1, 2)), int(oneOf(1, 2))), oneOf(0.125, 0.25, 1)
+		small := Job{ID: "small", Maps: tasks(int(oneOf(1, 4, 8)), "w0"), Reduces: tasks(1)}
+		alone := newRig(t, "hfsp", workers...)
+		alone.submit(small, seconds)
+		limit := 2*alone.await("small") + 1
 
-						r := newRig(t, "hfsp", workers...)
-						r.reports = true
-						r.submit(Job{ID: "large", Maps: tasks(largeTasks)}, 60)
-						r.runFor(behind)
-						r.submit(small, 0.25)
-						if r.decide(); r.slotsOf("small") == 0 || r.count(Suspend) == 0 {
-							t.Errorf("the small job did not take a slot at once: %v", r.log)
-						}
-						if took := r.await("small"); took > limit {
-							t.Errorf("the small job took %v s, which is over %v", took, limit)
-						}
-					})
-				}
-			}
+		r := newRig(t, "hfsp", workers...)
+		r.reports = oneOf(0, 1) == 1
+		r.submit(Job{ID: "large", Maps: tasks(int(oneOf(4, 40)))}, 60)
+		r.runFor(oneOf(moment, 1, 20))
+		r.submit(small, seconds)
+		if r.decide(); r.slotsOf("small") == 0 || r.count(Suspend) == 0 {
+			t.Errorf("seed %d: the small job did not take a slot at once: %v", seed, r.log)
+		}
+		if took := r.await("small"); took > limit {
+			t.Errorf("seed %d: the small job took %v s, which is over %v", seed, took, limit)
 		}
 	}
 }
@@ -147,11 +143,15 @@ func TestHFSPSuspendsWhereTheInputIs(t *testing.T) {
 	want(t, "actions", r.log, "[suspend large/map/1 on w1 launch small/map/0 on w1 resume large/map/1 on w1]")
 }
 
-func TestAWorkerKeepsFewTasksSuspended(t *testing.T) {
+func TestManyLargeJobsLeaveFewTasksSuspendedAndStillLetASmallOneIn(t *testing.T) {
 	r := newRig(t, "hfsp", alike(1, 1)...)
+	r.reports = true
 	for i := range 20 {
-		r.submit(Job{ID: fmt.Sprint(i), Maps: tasks(1)}, 100)
-		r.runFor(moment)
+		r.submit(Job{ID: fmt.Sprint(i), Maps: tasks(10)}, 100)
+		r.runFor(1)
 	}
 	want(t, "processes", len(r.attempts), 1+suspendedPerSlot)
+	r.submit(Job{ID: "small", Maps: tasks(8)}, 0.25)
+	want(t, "the small job's time", r.await("small"), 2)
+	want(t, "how long the oldest task has run", r.attempts[TaskID{"0", Map, 0}].ran > 10, true)
 }

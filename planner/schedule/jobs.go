@@ -169,8 +169,7 @@ func (c *Cluster) Cancel(now float64, id string) (cancelled []string) {
 	}
 	if s := j.current; s != nil {
 		for _, t := range s.started() {
-			c.order(Kill, t)
-			c.move(t, pending, nil)
+			c.drop(t)
 		}
 	}
 	c.remove(j)

@@ -55,7 +55,7 @@ func (r *reclaimer) takeFor(s *stage) bool {
 	for _, other := range r.stages {
 		if surplus := r.surplus(other.job.pool); surplus >= most {
 			for _, t := range slices.Backward(other.running) {
-				if t.on.canYield() && s.next(t.on) != nil {
+				if t.on.full() && t.on.canSuspend() && s.next(t.on) != nil {
 					victim, most = t, surplus
 					break
 				}

@@ -101,7 +101,7 @@ const (
 	Launch  Verb = iota
 	Suspend      // Stop the task, and keep it on its worker. Its slot is free.
 	Resume       // Let it go on, on the same worker.
-	Kill         // Its job was cancelled, or it has finished elsewhere. It may be suspended.
+	Kill         // End it, suspended or not, and report nothing. It may be launched again.
 )
 
 func (v Verb) String() string { return [...]string{"launch", "suspend", "resume", "kill"}[v] }

@@ -73,9 +73,12 @@ func (c *Cluster) suspend(t *task) {
 // suspendedPerSlot limits the stopped processes on a worker, as they keep their memory.
 const suspendedPerSlot = 4
 
-// canYield reports whether suspending a task on a worker is allowed, and frees a slot.
-func (w *worker) canYield() bool {
-	return len(w.running) == w.Slots && len(w.suspended) < suspendedPerSlot*w.Slots
+func (w *worker) canSuspend() bool { return len(w.suspended) < suspendedPerSlot*w.Slots }
+
+// drop kills a task, which is pending again.
+func (c *Cluster) drop(t *task) {
+	c.order(Kill, t)
+	c.move(t, pending, nil)
 }
 
 // offer goes round the free slots, a worker at a time as heartbeats would, until pick

@@ -147,12 +147,19 @@ func (s *stage) pendingAt(w *worker) *task {
 	return rest[0]
 }
 
-// nearest returns a task that is suspended on a worker or has its input there, or nil.
-func (s *stage) nearest(w *worker) *task {
+func (s *stage) suspendedAt(w *worker) *task {
 	for _, t := range w.suspended {
 		if t.stage == s {
 			return t
 		}
+	}
+	return nil
+}
+
+// nearest returns a task that is suspended on a worker or has its input there, or nil.
+func (s *stage) nearest(w *worker) *task {
+	if t := s.suspendedAt(w); t != nil {
+		return t
 	}
 	return s.pendingAt(w)
 }

@@ -15,6 +15,9 @@ type worker struct {
 
 func (w *worker) free() bool { return w.present && len(w.running) < w.Slots }
 
+// full is false for a worker that has more tasks than slots, as after they were lowered.
+func (w *worker) full() bool { return len(w.running) == w.Slots }
+
 type machineType struct {
 	name         string
 	index        int // In Cluster.types.
