@@ -39,8 +39,8 @@ func budgetOf(n *fleet.Node) budget {
 // Notes returns what is valid in a fleet file, but may not do what was meant.
 func Notes(f *fleet.Fleet, names []string) []string {
 	notes := []string{}
-	if len(f.With(fleet.Worker)) > 0 && !f.Plans() {
-		notes = append(notes, "the role worker has no effect without a control plane and a planner")
+	if (len(f.With(fleet.Worker)) > 0 || f.Gives("planning") || f.Gives("scheduler")) && !f.Plans() {
+		notes = append(notes, "workers, planning and scheduler have no effect without a control plane and a planner")
 	}
 	for _, name := range names {
 		n := f.Node(name)

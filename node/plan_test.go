@@ -271,3 +271,41 @@ func TestViewsNameNoAddressAndNeverHoldUpARequest(t *testing.T) {
 		t.Error("views pile up without a limit")
 	}
 }
+
+func TestARestartKeepsTitlesReadyAndAPurgeHasThemFilledAgain(t *testing.T) {
+	n := startPlanned(t, "", Operated)
+	c := n.Operator("pop")
+	announce(t, c, "/film/manifest.mpd")
+	planFrom(t, c, 0)
+	apply(t, c, operate.ApplyRequest{Now: true})
+	awaitFilled(t, n, "pop")
+	apply(t, c, operate.ApplyRequest{})
+	n.Remove("edge").Close()
+	n.Run("edge")
+	awaitFilled(t, n, "edge")
+
+	if _, err := c.Purge(t.Context(), operate.PurgeRequest{Paths: []string{"/film/40000/*"}}); err != nil {
+		t.Fatal(err)
+	}
+	Eventually(t, "no node has all of it", func() bool {
+		status, err := c.PlanStatus(t.Context())
+		return err == nil && len(status.Titles[0].Ready) == 0
+	})
+	apply(t, c, operate.ApplyRequest{Now: true})
+	awaitFilled(t, n, "pop")
+	n.Origin.WantRequests(t, "/film/2000/1.m4s", len(n.Origin.Requests("/film/10000/1.m4s")))
+}
+
+func TestImportedTitlesAreSpelledAsPlayersSendThem(t *testing.T) {
+	n := startPlanned(t, "", Operated)
+	c, batch := n.Operator("pop"), plan.Views{Format: plan.Format, Views: []plan.View{{Time: time.Now().AddDate(1, 0, 0).Unix(), Title: "/typo/"}}}
+	for viewer := range uint64(30) {
+		batch.Views = append(batch.Views, plan.View{Time: time.Now().Unix() - 60, Viewer: viewer, Title: "/un été/"})
+	}
+	if result, err := c.Import(t.Context(), batch); err != nil || *result != (operate.ImportResult{Imported: 30, Future: 1}) {
+		t.Fatalf("%+v, %v", result, err)
+	}
+	if preview := planFrom(t, c, 30); len(preview.Changes) != 1 || preview.Changes[0].Folder != "/un%20%C3%A9t%C3%A9/" || len(preview.Jobs) != 2 {
+		t.Errorf("%+v", preview)
+	}
+}

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/plan"
 	"github.com/vipeer-cdn/vipeer/planner/predict"
 )
 
@@ -32,7 +32,7 @@ func (s *Situation) expect() *forecast {
 	}
 	for _, x := range s.Announced {
 		// With a schedule, there will be a later plan for what is far off.
-		if s.Now.Sub(x.Release) > 24*time.Hour || s.Layout.Planning.Every > 0 && x.Release.Sub(s.Now) > Horizon(s.Layout.Fleet)*3/2 {
+		if s.Now.Sub(x.Release) > plan.AnnouncedFor || s.Layout.Planning.Every > 0 && x.Release.Sub(s.Now) > Horizon(s.Layout.Fleet)*3/2 {
 			continue
 		}
 		if i, known := numbers[x.Folder]; known {

@@ -119,8 +119,13 @@ func (f *placeFlags) print(out io.Writer, in, other *place.Instance, s *place.So
 		"method": f.Method, "cost": s.Cost, "lower_bound": s.LowerBound, "all_from_origin": origin,
 		"ending": s.Ending, "rounds": s.Rounds, "placement": placement,
 	}
-	text := fmt.Sprintf("Cost\t%s (%.4f of all from the origin)\nLower bound\t%s (gap %.2f%%)\nEnded\t%s, after %s\n",
-		number(s.Cost), s.Cost/cmp.Or(origin, 1), number(s.LowerBound), 100*(s.Cost-s.LowerBound)/cmp.Or(s.Cost, 1), s.Ending, count(s.Rounds, "round"))
+	text := fmt.Sprintf("Cost\t%s (%.4f of all from the origin)\n", number(s.Cost), s.Cost/cmp.Or(origin, 1))
+	if f.Method == place.Lagrangian {
+		text += fmt.Sprintf("Lower bound\t%s (gap %.2f%%)\n", number(s.LowerBound), 100*(s.Cost-s.LowerBound)/cmp.Or(s.Cost, 1))
+	}
+	if s.Rounds > 1 || s.Ending != place.Converged {
+		text += fmt.Sprintf("Ended\t%s, after %s\n", s.Ending, count(s.Rounds, "round"))
+	}
 	if other != nil {
 		cost, all := other.Cost(s.Placement), other.Cost(nil)
 		result["score"] = map[string]float64{"cost": cost, "all_from_origin": all, "ratio": cost / cmp.Or(all, 1)}

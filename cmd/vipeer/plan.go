@@ -112,6 +112,9 @@ func printApplied(p printer, r *operate.ApplyResult) {
 		p.line("Plan %d is in force, and is being filled. Told:", r.Version)
 	}
 	p.outcomes(r.Nodes, "no answer; it catches up when it is back")
+	if r.Scheduled {
+		p.line("The next plan by the schedule takes its place. To keep it, remove planning.every from the fleet file and reload.")
+	}
 }
 
 func applyCommand(back bool) *cobra.Command {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/plan"
-	"github.com/vipeer-cdn/vipeer/internal/table"
 	"github.com/vipeer-cdn/vipeer/node/operate"
 	"github.com/vipeer-cdn/vipeer/planner/demand"
 )
@@ -27,15 +26,13 @@ func announceCommand() *cobra.Command {
 	}
 	flags := addOperateFlags(c, true)
 	var request operate.AnnounceRequest
-	at := c.Flags().String("at", "", "the `TIME` of its release, in UTC unless it has an offset (default now)")
+	var at unixTime
+	addTextFlag(c, &at, "at", "TIME", "", "that of its release, in UTC unless it has an offset (default now)")
 	c.Flags().Float64Var(&request.Views, "views", 0, "how many to expect on its first day (default as many as the most watched title)")
 	c.Flags().BoolVar(&request.Withdraw, "withdraw", false, "take the announcement back")
 	c.RunE = func(c *cobra.Command, args []string) (err error) {
-		if request.URL = args[0]; *at != "" {
-			seconds, isTime := table.ParseTime(*at)
-			if request.Release = time.Unix(int64(seconds), 0).UTC(); !isTime {
-				return fmt.Errorf("--at %q is no time; write one as in 2027-03-05T20:00:00+01:00", *at)
-			}
+		if request.URL = args[0]; at != 0 {
+			request.Release = time.Unix(int64(at), 0).UTC()
 		}
 		client, err := flags.dial(c, "")
 		if err != nil {
@@ -87,7 +84,7 @@ func importCommand() *cobra.Command {
 		var total operate.ImportResult
 		err = eachBatch(log, options.Fleet, func(batch plan.Views) error {
 			result, err := client.Import(c.Context(), batch)
-			total.Imported, total.Expired = total.Imported+result.Imported, total.Expired+result.Expired
+			total = operate.ImportResult{Imported: total.Imported + result.Imported, Expired: total.Expired + result.Expired, Future: total.Future + result.Future}
 			showProgress(fmt.Sprintf("%d of %d views", total.Imported+total.Expired, len(log.Views)))
 			return err
 		})
@@ -97,6 +94,9 @@ func importCommand() *cobra.Command {
 		return flags.show(c, total, func(p printer) {
 			if p.line("Imported %s of %s.", count(total.Imported, "view"), count(len(log.Titles), "title")); total.Expired > 0 {
 				p.line("Left out %d that are older than the retention, %.0f days.", total.Expired, time.Duration(options.Fleet.Planning.Retention).Hours()/24)
+			}
+			if total.Future > 0 {
+				p.line("Left out %d that lie in the future; check the log's times.", total.Future)
 			}
 		})
 	}

@@ -129,8 +129,12 @@ func (p *prediction) read(file string) (err error) {
 	} else if len(p.log.Views) == 0 {
 		return fmt.Errorf("%s has no views; it needs rows with a user, a time, and an item or the path of a video", file)
 	}
-	first, end := p.log.Views[0].Time, p.log.Views[len(p.log.Views)-1].Time+1
-	if !p.Flags().Changed("at") {
+	first := p.log.Views[0].Time
+	if end, strays := p.log.End(); !p.Flags().Changed("at") {
+		if strays > 0 {
+			p.PrintErrf("note: left out %s long after all others, which end at %s; to count them, give --at\n", count(strays, "view"), utcDate(end))
+			p.log = p.log.Before(end)
+		}
 		if p.settings.At = end; p.backtest {
 			p.settings.At = end - (end-first)/2
 		}

@@ -66,6 +66,9 @@ func (c Caching) String() string {
 // IsZero reports whether nothing is chosen.
 func (c Caching) IsZero() bool { return c.String() == DefaultStrategy }
 
+// Gives reports whether the file has a value, by its path.
+func (f *Fleet) Gives(path string) bool { return (&checker{Fleet: f}).given(path) }
+
 // Refuse returns the error for a value that another package has found wrong.
 func (f *Fleet) Refuse(path string, err error) error {
 	c := &checker{Fleet: f}

@@ -41,7 +41,7 @@ func (c *checker) checkPlanning() {
 	switch {
 	case c.given("planning.every") && time.Duration(p.Every) < time.Second:
 		c.fault("planning.every", "every is the time between plans, as in 24h; leave it out to plan only by command")
-	case p.Renditions < 0:
+	case c.given("planning.renditions") && p.Renditions < 1:
 		c.fault("planning.renditions", "renditions is how many of each title are planned; leave it out for all")
 	case time.Duration(p.Retention) < time.Second:
 		c.fault("planning.retention", "retention is how long views are kept, as in 90d")
@@ -137,7 +137,7 @@ func (w *Window) UnmarshalText(text []byte) error {
 	from, fromErr := time.Parse("15:04", parts[1])
 	until, untilErr := time.Parse("15:04", strings.Replace(parts[2], "24:00", "00:00", 1))
 	zone, zoneErr := time.LoadLocation(parts[3])
-	if cmp.Or(fromErr, untilErr, zoneErr) != nil {
+	if cmp.Or(fromErr, untilErr, zoneErr) != nil || parts[1] == parts[2] {
 		return fault
 	}
 	w.from, w.zone = time.Duration(from.Hour()*60+from.Minute())*time.Minute, zone

@@ -97,6 +97,9 @@ type Summary struct {
 	CostBefore float64 `json:"cost_before"`
 }
 
+// AnnouncedFor is how long after its release an announcement counts. By then its own views speak for a title.
+const AnnouncedFor = 24 * time.Hour
+
 // An Announcement is a title that nobody has watched yet.
 type Announcement struct {
 	Folder  string    `json:"folder"`

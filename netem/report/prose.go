@@ -84,6 +84,9 @@ func notesOf(run *experiment.Run, failures []sim.Failure) (notes []string) {
 	if run.Lab != nil {
 		return append(notes, run.Lab.Notes...)
 	}
+	if strings.Contains(run.Strategy, ":plan=") && run.Sim.Seconds < 12*3600 {
+		notes = append(notes, fmt.Sprintf("Plans are made once a night, and the workload %s is too short to show them; try the workload daily.", run.Workload))
+	}
 	from := warmupEnd(run.Sim)
 	for _, f := range failures {
 		if at := seconds(f.At); at > from+run.Sim.Seconds {

@@ -80,6 +80,8 @@ func (a *Agent) objectsOf(ctx context.Context, folder string, files []string, op
 	}
 	if len(found) > 0 {
 		err = nil
+	} else if len(files) > 1 {
+		err = fmt.Errorf("none of %s is there: %w", strings.Join(files, ", "), err)
 	}
 	return all, found, err
 }

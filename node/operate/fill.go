@@ -45,11 +45,15 @@ type filler struct {
 	// So many bytes were lacking when this window, or this plan, began.
 	lacking int64
 	since   time.Time
+	// The most bytes that were pinned since the titles were last doubted, and when they may be again.
+	pinned  int64
+	trusted time.Time
 }
 
 type progress struct {
 	title   *plan.Title
 	ready   bool
+	doubted bool      // Its objects may have come or gone unseen.
 	checked time.Time // When it was last looked at.
 	how     replication.FillMode
 	wait    time.Duration
@@ -64,7 +68,12 @@ func (a *Agent) keepFilling() {
 	for _, s := range a.Forwarder.Store.Stats() {
 		f.warming = f.warming && s.Objects == 0
 	}
+	// Until then, whatever is looked up is dropped.
+	if !a.Purges.Await(a.ctx, a.Purges.CaughtUp) {
+		return
+	}
 	for {
+		f.noticeLosses()
 		if held := a.plans.Load(); f.held == nil || held.State.Version() != f.held.State.Version() {
 			f.begin(held)
 		}
@@ -81,6 +90,22 @@ func (a *Agent) keepFilling() {
 			return
 		case <-a.replanned:
 		case <-wake:
+		}
+	}
+}
+
+// noticeLosses has the titles looked at again when pinned chunks have gone, as by a
+// purge or with a disk. That takes a moment for each, so it is done only so often.
+func (f *filler) noticeLosses() {
+	const restPerTitle = 100 * time.Millisecond
+	var pinned int64
+	for _, s := range f.Forwarder.Store.Stats() {
+		pinned += s.Pinned
+	}
+	if f.pinned = max(f.pinned, pinned); pinned < f.pinned && time.Now().After(f.trusted) {
+		f.pinned, f.trusted = pinned, time.Now().Add(time.Duration(len(f.titles))*restPerTitle)
+		for _, p := range f.known {
+			p.doubted = p.doubted || p.ready
 		}
 	}
 }
@@ -112,9 +137,9 @@ func (f *filler) begin(held *inForce) {
 	first, known := f.held == nil, map[string]*progress{}
 	f.held, f.titles = held, held.Plan.Of(f.Self)
 	for _, t := range f.titles {
-		p := &progress{title: t}
+		p := &progress{title: t, doubted: first && !f.warming}
 		if old := f.known[t.Folder]; old != nil && old.ready && old.title.Bitrates == t.Bitrates && slices.Equal(old.title.Files, t.Files) {
-			p.ready, p.checked, p.how = true, old.checked, old.how
+			p.ready, p.doubted, p.checked, p.how = true, old.doubted, old.checked, old.how
 		}
 		known[t.Folder] = p
 	}
@@ -153,7 +178,7 @@ func (f *filler) mode(p *progress) replication.FillMode {
 func (f *filler) attend(p *progress) {
 	now := time.Now()
 	opens, _ := f.Fleet().Planning.Window.Around(now)
-	if p.ready && (opens.After(now) || p.checked.After(opens)) {
+	if p.ready && !p.doubted && (opens.After(now) || p.checked.After(opens)) {
 		return
 	}
 	how := f.mode(p)
@@ -161,7 +186,11 @@ func (f *filler) attend(p *progress) {
 		return
 	}
 	err := f.fillTitle(p, how)
-	p.ready, p.checked, p.how, p.fault, p.wait = err == nil, time.Now(), how, nil, min(max(2*p.wait, retryFill), latestRetry)
+	f.noticeLosses() // From here on, those of this title too.
+	p.ready, p.doubted, p.checked, p.how, p.fault = err == nil, false, time.Now(), how, nil
+	if p.wait = min(max(2*p.wait, retryFill), latestRetry); p.ready {
+		p.wait = 0
+	}
 	if err != nil && how == replication.FromAnywhere && !errors.Is(err, errIncomplete) && f.current() {
 		p.fault = err
 		f.Log.Warn("a planned title cannot be filled", "title", p.title.Folder, "error", err)
@@ -172,7 +201,7 @@ func (f *filler) attend(p *progress) {
 func (f *filler) fillTitle(p *progress, how replication.FillMode) error {
 	if top, err := newNamer(f.Fleet()).names.Of("", p.title.Folder+p.title.Files[0]); err != nil {
 		return err
-	} else if how == replication.FromNowhere && len(f.Forwarder.Store.Variants(top)) == 0 {
+	} else if how == replication.FromNowhere && !p.doubted && len(f.Forwarder.Store.Variants(top)) == 0 {
 		return errIncomplete
 	}
 	all, _, err := f.objectsOf(f.ctx, p.title.Folder, p.title.Files, false)

@@ -162,8 +162,7 @@ func trim(s *plan.State) (unused []plan.Summary) {
 		unused = append(unused, s.Plans[i])
 		s.Plans = slices.Delete(s.Plans, i, i+1)
 	}
-	const known = 7 * 24 * time.Hour // By then its own views speak for a title.
-	s.Announced = slices.DeleteFunc(s.Announced, func(x plan.Announcement) bool { return time.Since(x.Release) > known })
+	s.Announced = slices.DeleteFunc(s.Announced, func(x plan.Announcement) bool { return time.Since(x.Release) > plan.AnnouncedFor })
 	return unused
 }
 
@@ -195,6 +194,8 @@ type ApplyResult struct {
 	Version int       `json:"version"`
 	Fills   time.Time `json:"fills"`
 	Nodes   []Outcome `json:"nodes"`
+	// Scheduled says that the next plan by the schedule will take its place.
+	Scheduled bool `json:"scheduled"`
 }
 
 // Apply carries out a request.
@@ -219,7 +220,7 @@ func (a *Agent) Apply(ctx context.Context, request ApplyRequest) (*ApplyResult, 
 	if err != nil {
 		return nil, err
 	}
-	result := &ApplyResult{Version: state.Version(), Fills: time.Now(), Nodes: nodes}
+	result := &ApplyResult{Version: state.Version(), Fills: time.Now(), Nodes: nodes, Scheduled: a.Fleet().Planning.Every > 0}
 	if opens, _ := a.Fleet().Planning.Window.Around(result.Fills); !request.Now && opens.After(result.Fills) {
 		result.Fills = opens
 	}
@@ -248,6 +249,9 @@ func (a *Agent) Announce(ctx context.Context, request AnnounceRequest) (*plan.An
 	}
 	if x.Views < 0 || x.File == "" && !request.Withdraw || !fitsRecord(plan.View{Title: x.Folder, File: x.File}) {
 		return nil, BadRequestf("name a title's manifest, as in /vod/film/manifest.mpd, and views that are not negative")
+	}
+	if time.Since(x.Release) > plan.AnnouncedFor && !request.Withdraw {
+		return nil, BadRequestf("a release on %s is over, and the title stands on its own views; give a later time, or none", x.Release.Format(time.DateOnly))
 	}
 	_, _, err = a.ChangePlans(ctx, func(s *plan.State) error {
 		before := len(s.Announced)

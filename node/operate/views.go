@@ -121,6 +121,7 @@ func (a *Agent) EachBatch(ctx context.Context, each func([]byte) error) error {
 type ImportResult struct {
 	Imported int `json:"imported"`
 	Expired  int `json:"expired"` // Older than the retention.
+	Future   int `json:"future"`  // More than a day ahead.
 }
 
 // Import adds views from an operator's log. Their viewers are hashed again, with the fleet's key.
@@ -130,12 +131,16 @@ func (a *Agent) Import(ctx context.Context, batch plan.Views) (*ImportResult, er
 	}
 	oldest, all := time.Now().Add(-a.viewLog().Age).Unix(), len(batch.Views)
 	for i, v := range batch.Views {
+		v.Title, v.File = escape(v.Title), escape(v.File)
 		if s, _ := a.Fleet().ServiceOf(v.Title); s == nil || !strings.HasSuffix(v.Title, "/") || !fitsRecord(v) {
 			return nil, BadRequestf("%.200q is not the folder of a title in any service, as /vod/film/ could be", v.Title)
 		}
-		batch.Views[i].Viewer = a.viewerKey(strconv.FormatUint(v.Viewer, 16))
+		v.Viewer = a.viewerKey(strconv.FormatUint(v.Viewer, 16))
+		batch.Views[i] = v
 	}
-	kept := slices.DeleteFunc(batch.Views, func(v plan.View) bool { return v.Time < oldest })
-	sent, err := a.addViews(ctx, kept)
-	return &ImportResult{sent, all - len(kept)}, err
+	recent := slices.DeleteFunc(batch.Views, func(v plan.View) bool { return v.Time < oldest })
+	tomorrow := time.Now().Add(24 * time.Hour).Unix()
+	past := slices.DeleteFunc(recent, func(v plan.View) bool { return v.Time > tomorrow })
+	sent, err := a.addViews(ctx, past)
+	return &ImportResult{sent, all - len(recent), len(recent) - len(past)}, err
 }

@@ -62,6 +62,20 @@ func (l *Log) Before(until int64) *Log {
 	return &part
 }
 
+// End returns the time just after the last view of a log that has any. It passes over a
+// few strays, such as a mistyped year, that follow a pause of more than a month and
+// longer than all before it.
+func (l *Log) End() (end int64, strays int) {
+	const month = 30 * 24 * 3600
+	last := len(l.Views) - 1
+	for i := last; i > 0 && last-i < max(1, len(l.Views)/100); i-- {
+		if before := l.Views[i-1].Time; l.Views[i].Time-before > max(month, before-l.Views[0].Time) && i > 2 {
+			strays = len(l.Views) - i
+		}
+	}
+	return l.Views[last-strays].Time + 1, strays
+}
+
 // A Builder makes a Log of views that come in any order. Its zero value is ready.
 type Builder struct {
 	users           numbering[uint64]

@@ -49,3 +49,17 @@ func TestBetweenTakesItsStartAndNotItsEnd(t *testing.T) {
 		t.Errorf("%q", got)
 	}
 }
+
+func TestAStrayTimeIsNotTheEndOfALog(t *testing.T) {
+	var b Builder
+	for _, time := range []int64{100, 200, 300, 400, 4102444800} {
+		b.Add(time, 1, "a", "")
+	}
+	log := b.Log()
+	if end, strays := log.End(); end != 401 || strays != 1 {
+		t.Errorf("it ends at %d, before %d strays", end, strays)
+	}
+	if end, strays := log.Before(1000).End(); end != 401 || strays != 0 {
+		t.Errorf("it ends at %d, before %d strays", end, strays)
+	}
+}

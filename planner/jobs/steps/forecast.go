@@ -51,7 +51,8 @@ func forecast(c *Call) error {
 	}
 	outlook, lines := &predict.Outlook{}, json.NewEncoder(c.out)
 	if len(log.Views) > 0 {
-		at := cmp.Or(c.Until, log.Views[len(log.Views)-1].Time+1)
+		end, _ := log.End()
+		at := cmp.Or(c.Until, end)
 		outlook = predict.Look(log, at, cmp.Or(time.Duration(c.Horizon), predict.Horizon(log, at)), cmp.Or(c.Top, Detailed))
 	}
 	err = lines.Encode(forecastLine{Views: float64(len(log.Views)), Regions: outlook.Regions, Shares: outlook.Shares, Manifests: commonest(overall)})
