@@ -45,10 +45,10 @@ func (d *deployment) writeViews(name string, views int) {
 	d.must(err)
 	out, random := bufio.NewWriter(file), rand.New(rand.NewPCG(1, 2))
 	titles := rand.NewZipf(random, 1.1, 20, 5000)
-	fmt.Fprintln(out, "user,title,time,region")
+	_, _ = fmt.Fprintln(out, "user,title,time,region")
 	for i := range views {
 		user := random.IntN(views / 40)
-		fmt.Fprintf(out, "u%d,\"Film, n°%d\",%d,r%d\n", user, titles.Uint64(), 1700000000+i, user%7)
+		_, _ = fmt.Fprintf(out, "u%d,\"Film, n°%d\",%d,r%d\n", user, titles.Uint64(), 1700000000+i, user%7)
 	}
 	d.must(out.Flush())
 	d.must(file.Close())

@@ -85,6 +85,8 @@ type definition struct {
 // definitions is filled before main starts, so that a strategy takes only its own file.
 var definitions = map[string]definition{}
 
+//
+//nolint:unparam // The result lets a strategy's file call it in a declaration.
 func define(name string, d definition) bool {
 	definitions[name] = d
 	return true

@@ -155,7 +155,7 @@ func (n *network) planAfter(now time.Time) {
 	if opens.Before(now) {
 		opens, closes = n.Fleet.Planning.Window.Around(closes)
 	}
-	if secondsAt(opens) < n.planning.end {
+	if secondsAt(opens) < n.end {
 		n.events.push(event{at: secondsAt(opens), do: func() {
 			if n.fault = n.replan(opens, closes); n.fault == nil {
 				n.planAfter(closes)

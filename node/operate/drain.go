@@ -84,7 +84,7 @@ type DrainResult struct {
 // Drain carries out a request. It may call progress any number of times.
 func (a *Agent) Drain(ctx context.Context, request DrainRequest, progress func(*DrainResult)) (*DrainResult, error) {
 	switch err := a.ControlErr(); {
-	case a.Fleet().Node(request.Node) == nil && !(request.Undo && slices.Contains(a.DrainedNodes(), request.Node)):
+	case a.Fleet().Node(request.Node) == nil && (!request.Undo || !slices.Contains(a.DrainedNodes(), request.Node)):
 		return nil, BadRequestf("the fleet has no node %.80q", request.Node)
 	case request.Undo && request.Wait:
 		return nil, BadRequestf("there is nothing to wait for when a drain is undone")

@@ -62,7 +62,7 @@ func (g *Generation) Regroup(count int) []Deme {
 // Fits reports whether a deme that came from elsewhere can be of this instance.
 func (b *Breeder) Fits(d *Deme) bool {
 	foreign := func(t int32) bool { return t < 0 || int(t) >= len(b.titles) }
-	return !slices.ContainsFunc(d.Members, func(x Individual) bool {
+	return !slices.ContainsFunc(slices.Concat(d.Members, d.Offspring), func(x Individual) bool {
 		return len(x.Genes) != len(b.Sites) || slices.ContainsFunc(slices.Concat(x.Genes...), foreign)
 	})
 }
@@ -76,6 +76,18 @@ func (b *Breeder) Work(ctx context.Context, d *Deme) {
 			d.Offspring = append(d.Offspring, x)
 		}
 	}
+}
+
+// Whole reports whether demes that came from elsewhere are all of one population, in their order.
+func Whole(demes []Deme) bool {
+	var ranks []int
+	for i, d := range demes {
+		if ranks = append(ranks, d.Ranks...); d.Index != i || len(d.Ranks) != len(d.Members) {
+			return false
+		}
+	}
+	slices.Sort(ranks)
+	return len(demes) == DemeCount && (len(ranks) == 0 || ranks[0] == 0 && ranks[len(ranks)-1] == len(ranks)-1 && len(slices.Compact(ranks)) == len(ranks))
 }
 
 // Replace makes the next generation of the demes of this one, in their order: offspring

@@ -83,7 +83,9 @@ func (c *Call) readDemes() (demes []demeLine, result []byte, _ error) {
 	return demes, result, err
 }
 
-const resultKey = "result"
+const resultKey, mostGenerations = "result", 1_000_000
+
+var errForeign = errors.New("the deme is of another instance; give every step the same")
 
 // demesMap does the paper's central replacement, and then its first map.
 func demesMap(c *Call) error {
@@ -94,13 +96,14 @@ func demesMap(c *Call) error {
 	g, more := place.Generation{Seed: cmp.Or(c.Seed, 1)}, true
 	if len(lines) > 0 {
 		var demes []place.Deme
-		for i, d := range lines {
-			if demes = append(demes, d.Deme); len(lines) != place.DemeCount || d.Index != i || d.Number != lines[0].Number {
-				return fmt.Errorf("a generation is the %d demes that the reduce step has bred; give this step all of them, in one task", place.DemeCount)
-			}
+		for _, d := range lines {
+			demes = append(demes, d.Deme)
+		}
+		if !place.Whole(demes) || uint(lines[0].Number) > mostGenerations {
+			return fmt.Errorf("a generation is the %d demes that the reduce step has bred; give this step all of them, in one task", place.DemeCount)
 		}
 		g.Number, g.Stalled = lines[0].Number, lines[0].Stalled
-		more = g.Replace(demes) && g.Number != c.Generations
+		more = g.Replace(demes) && g.Number < cmp.Or(c.Generations, mostGenerations)
 	}
 	if more {
 		for _, d := range g.Regroup(place.DemeCount) {
@@ -114,9 +117,13 @@ func demesMap(c *Call) error {
 	if err != nil {
 		return err
 	}
+	breeder := place.NewBreeder(in)
+	if !breeder.Fits(&place.Deme{Members: g.Population[:1]}) {
+		return errForeign
+	}
 	c.Counters.Finished = 1
 	_, _ = c.out.WriteString(resultKey + "\t")
-	return c.emitPlaced(in, Placed{Cost: g.Population[0].Fitness, Rounds: g.Number}, place.NewBreeder(in).Placement(g.Population[0]))
+	return c.emitPlaced(in, Placed{Cost: g.Population[0].Fitness, Rounds: g.Number}, breeder.Placement(g.Population[0]))
 }
 
 func demesReduce(c *Call) error {
@@ -134,7 +141,7 @@ func demesReduce(c *Call) error {
 	breeder := place.NewBreeder(in)
 	for _, d := range demes {
 		if !breeder.Fits(&d.Deme) {
-			return errors.New("the deme is of another instance; give every step the same")
+			return errForeign
 		}
 		breeder.Work(c.ctx, &d.Deme)
 		err = errors.Join(err, c.emitDeme(d))
