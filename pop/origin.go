@@ -60,7 +60,7 @@ func (r *response) unshared() chunk.Answer {
 
 func (s *service) pass(ctx context.Context, in *ccn.Interest) (chunk.Answer, error) {
 	// TRACE would show the viewer the operator's own fields.
-	if !s.Allows(in.Method) || in.Method == http.MethodConnect || in.Method == http.MethodTrace && len(s.OriginHeaders) > 0 {
+	if !s.Allows(in.Method) && !s.RuleFor(in.Name).Pass || in.Method == http.MethodConnect || in.Method == http.MethodTrace && len(s.OriginHeaders) > 0 {
 		return chunk.Answer{}, &ccn.Return{Reason: ccn.NoRoute, Detail: fmt.Sprintf("service %s does not pass %s", s.Name, in.Method)}
 	}
 	resp, err := s.send(ctx, request{in, in.Method, s.extra.Passed(in.Header), time.Now().Add(in.Lifetime)})
@@ -129,7 +129,7 @@ func (s *service) tryEach(ctx context.Context, r request) (resp *response, err e
 			patience = min(patience, cmp.Or(time.Duration(s.Timeout), failoverTimeout))
 		}
 		status := "error"
-		if resp, err = s.ask(ctx, r, target(o.URL, r.Name), patience); err == nil {
+		if resp, err = s.ask(ctx, r, target(o.URL, r.Name.WithQuery(r.Query)), patience); err == nil {
 			status, resp.source = strconv.Itoa(resp.StatusCode), o.source
 		}
 		s.requests.WithLabelValues(status).Inc()

@@ -3,6 +3,7 @@
 package pop
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -88,7 +89,7 @@ func (p *PoP) Close() {
 func (p *PoP) Express(in *ccn.Interest) (chunk.Answer, error) {
 	name, probe := in.Name.Service()
 	s := (*p.services.Load())[name]
-	switch err := in.Name.Check(); {
+	switch err := cmp.Or(in.Name.Check(), ccn.Name("/?"+in.Query).Check()); {
 	case err != nil:
 		return chunk.Answer{}, ccn.AsReturn(err, ccn.Malformed)
 	case s == nil:

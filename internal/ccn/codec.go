@@ -124,6 +124,7 @@ func appendInterest(dst []byte, in *Interest, now time.Time) []byte {
 	e.floats(18, in.Field)
 	e.flag(19, in.Brief)
 	e.flag(20, in.PeersOnly)
+	e.text(21, in.Query)
 	return e
 }
 
@@ -172,6 +173,8 @@ func parseInterest(b []byte, now time.Time) (*Interest, error) {
 			in.Brief = d.value != 0
 		case 20:
 			in.PeersOnly = d.value != 0
+		case 21:
+			in.Query = d.text(MaxNameSize)
 		}
 	}
 	switch err := in.Name.Check(); {

@@ -190,3 +190,14 @@ func (v Version) IsZero() bool { return v == Version{} }
 func (v Version) Resumable() bool { return v[0]&resumableBit != 0 }
 
 func (v Version) String() string { return hex.EncodeToString(v[:]) }
+
+// WithQuery returns a name with more parameters, if there are any.
+func (n Name) WithQuery(parameters string) Name {
+	switch {
+	case parameters == "":
+		return n
+	case strings.Contains(string(n), "?"):
+		return n + "&" + Name(parameters)
+	}
+	return n + "?" + Name(parameters)
+}

@@ -68,6 +68,11 @@ type Service struct {
 	Live        []string `json:"live,omitempty" yaml:"live,omitempty,flow"`
 	ReadAhead   *int     `json:"read_ahead,omitempty" yaml:"read_ahead,omitempty"`
 
+	Access    Access  `json:"access,omitzero" yaml:"access,omitempty"`
+	Rules     []Rule  `json:"rules,omitempty" yaml:"rules,omitempty"`
+	ShareKeys bool    `json:"share_keys,omitempty" yaml:"share_keys,omitempty"` // Those for decryption.
+	Cutover   Cutover `json:"cutover,omitzero" yaml:"cutover,omitempty"`
+
 	DefaultTTL           Duration `json:"default_ttl,omitempty" yaml:"default_ttl,omitempty"`
 	MinTTL               Duration `json:"min_ttl,omitempty" yaml:"min_ttl,omitempty"`
 	MaxTTL               Duration `json:"max_ttl,omitempty" yaml:"max_ttl,omitempty"`
@@ -147,6 +152,9 @@ func (f *Fleet) FilesOf(n *Node) (files []string) {
 		files = append(files, f.Geofeed)
 	}
 	for _, s := range f.Services {
+		if n.Is(Edge, Tracker) {
+			files = append(files, s.Access.files()...)
+		}
 		if n.Is(PoP) && s.OriginCA != "" && !slices.Contains(files, s.OriginCA) {
 			files = append(files, s.OriginCA)
 		}

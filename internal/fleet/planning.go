@@ -107,12 +107,10 @@ func (f *Fleet) Plans() bool { return len(f.Control) > 0 && len(f.With(Planner))
 func (s *Service) TitleOf(rest string) (title string, ok bool) {
 	rest, _, _ = strings.Cut(rest, "?")
 	for _, pattern := range s.Title {
-		pattern, end := pattern[len(s.Path):], 0
-		for range strings.Count(pattern, "/") {
-			end += strings.IndexByte(rest[end:], '/') + 1
-		}
-		if fits, _ := path.Match(pattern, rest[:end]); fits {
-			return rest[:end], true
+		pattern = pattern[len(s.Path):]
+		title = firstFolders(rest, strings.Count(pattern, "/"))
+		if fits, _ := path.Match(pattern, title); fits {
+			return title, true
 		}
 	}
 	return rest[:strings.LastIndexByte(rest, '/')+1], httpcache.FormatOf(ccn.Name(rest)) != httpcache.NoManifest

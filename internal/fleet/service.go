@@ -26,6 +26,8 @@ func (c *checker) checkServices() {
 		c.checkPlace(s, at, places)
 		c.checkOriginSide(s, at)
 		c.checkRules(s, at)
+		c.checkAccess(s, at+".access")
+		c.checkPathRules(s, at)
 	}
 }
 
@@ -150,10 +152,12 @@ func (s *Service) Lifetimes() httpcache.Lifetimes {
 }
 
 // NamesBy reports whether a query parameter is part of an object's name, and so
-// reaches the origin. Those of LL-HLS always are, and CMCD never is.
+// reaches the origin. Those of LL-HLS always are, and CMCD and our own never are.
 func (s *Service) NamesBy(parameter string) bool {
 	switch {
-	case parameter == "CMCD":
+	case parameter == "CMCD" || parameter == KeyMark || slices.Contains(s.Access.ForwardQuery, parameter):
+		return false
+	case parameter == TokenParameter && len(s.Access.Keys) > 0:
 		return false
 	case strings.HasPrefix(parameter, "_HLS_"):
 		return true

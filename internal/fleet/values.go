@@ -162,6 +162,9 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d)
 // A Share is a number from 0 to 1.
 type Share float64
 
+// UnmarshalJSON takes the number that a Share is written as.
+func (s *Share) UnmarshalJSON(text []byte) error { return s.UnmarshalText(text) }
+
 // UnmarshalText also takes a percentage.
 func (s *Share) UnmarshalText(text []byte) error {
 	number, percent := strings.CutSuffix(string(text), "%")
