@@ -28,6 +28,10 @@ func CSV(r *experiment.Results) []byte {
 			return ""
 		})...))
 	}
+	return csvOf(rows)
+}
+
+func csvOf(rows [][]string) []byte {
 	var text bytes.Buffer
 	_ = csv.NewWriter(&text).WriteAll(rows) // A buffer does not fail.
 	return text.Bytes()

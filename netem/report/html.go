@@ -59,7 +59,7 @@ func (p page) head() *html.Node {
 }
 
 func (p page) html() ([]byte, error) {
-	var contents, sections, parameters []*html.Node
+	var contents, sections, parameters, fleet []*html.Node
 	for i, s := range p.Sections {
 		id, figures := fmt.Sprint("part", i), el("div", class("figures"))
 		for _, f := range s.Figures {
@@ -75,13 +75,16 @@ func (p page) html() ([]byte, error) {
 	for _, row := range p.Parameters {
 		parameters = append(parameters, el("dt", row[0]), el("dd", row[1]))
 	}
+	if len(p.Fleet) > 0 {
+		fleet = append(fleet, el("details", el("summary", "The fleet's nodes and links"), collect(p.Fleet, table.element)))
+	}
 	text := bytes.NewBufferString("<!doctype html>\n")
 	err := html.Render(text, el("html", attributes{"lang", "en"}, p.head(), el("body",
 		el("h1", p.Title), paragraphs(p.Intro, nil), paragraphs(p.Notes, class("note")),
-		el("nav", contents, link("#parameters", "Parameters"), link("results.json", "JSON"), link("runs.csv", "CSV")),
+		el("nav", contents, link("#parameters", "Parameters"), collect(p.Files, func(f file) *html.Node { return link(f.name, f.label) })),
 		sections,
 		el("h2", attributes{"id", "parameters"}, "Parameters"), el("dl", parameters),
-		el("details", el("summary", "The fleet's nodes and links"), collect(p.Fleet, table.element)),
+		fleet,
 	)))
 	return text.Bytes(), err
 }

@@ -21,6 +21,7 @@ type page struct {
 	Sections   []section
 	Parameters [][2]string
 	Fleet      []table
+	Files      []file
 }
 
 type section struct {

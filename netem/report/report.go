@@ -15,8 +15,23 @@ import (
 // Page is the file to open in a folder that Write has filled.
 const Page = "index.html"
 
+const resultsFile, runsFile = "results.json", "runs.csv"
+
+// A file is one that a page links to.
+type file struct {
+	name, label string
+	content     []byte
+}
+
 // Write puts the results into a folder, in every form.
-func Write(dir string, r *experiment.Results) error {
+func Write(dir string, r *experiment.Results) error { return pageOf(r).write(dir, r, CSV(r)) }
+
+func (p page) write(dir string, results any, runs []byte) error {
+	encoded, err := json.MarshalIndent(results, "", "  ")
+	if err != nil {
+		return err
+	}
+	p.Files = append([]file{{resultsFile, "JSON", encoded}, {runsFile, "CSV", runs}}, p.Files...)
 	if err := os.MkdirAll(filepath.Join(dir, "plots"), 0o755); err != nil {
 		return err
 	}
@@ -28,9 +43,9 @@ func Write(dir string, r *experiment.Results) error {
 		}
 		faults = append(faults, err)
 	}
-	write("results.json", func() ([]byte, error) { return json.MarshalIndent(r, "", "  ") })
-	write("runs.csv", func() ([]byte, error) { return CSV(r), nil })
-	p := pageOf(r)
+	for _, f := range p.Files {
+		write(f.name, func() ([]byte, error) { return f.content, nil })
+	}
 	write(Page, p.html)
 	for _, s := range p.Sections {
 		for _, f := range s.Figures {
