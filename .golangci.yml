@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [players, lab]
+  build-tags: [players, lab, spark]
 linters:
   default: standard
   enable: [copyloopvar, errorlint, intrange, misspell, nolintlint, unconvert, unparam, usestdlibvars]
