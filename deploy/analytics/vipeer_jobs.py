@@ -23,6 +23,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -230,8 +231,13 @@ class Spark:
                 raise Failure(f"cannot move the result to {to}; choose another output")
 
     def remove(self, path: str) -> None:
-        with self.system(path) as system:
-            system.delete(self.path(path), True)
+        def delete() -> None:
+            with self.system(path) as system:
+                system.delete(self.path(path), True)
+
+        # An interrupt may have broken this thread's connection to Java.
+        with ThreadPoolExecutor(1) as other:
+            other.submit(delete).result()
 
     def ship(self, local: Path) -> None:
         self.context.addFile(local.as_uri())
