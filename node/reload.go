@@ -7,6 +7,7 @@ import (
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/node/edge"
+	"github.com/vipeer-cdn/vipeer/node/edge/gate"
 	"github.com/vipeer-cdn/vipeer/tracker"
 )
 
@@ -139,6 +140,9 @@ func (n *Node) prepare(l *Layout) (changes []func(), err error) {
 func (n *Node) playerSide(l *Layout, config edge.Config) (_ edge.Config, certificates *edge.Certificates, err error) {
 	if config.Fleet, config.Node, config.Views = l.Fleet, l.Node(n.Name), nil; l.Plans() {
 		config.Views = n.agent.NoteView
+	}
+	if config.Gates, err = gate.Load(l.Fleet, config.Node); err != nil {
+		return config, nil, err
 	}
 	if certificates, err = edge.LoadCertificates(l.Fleet, config.Node); err == nil && n.Is(fleet.Tracker) {
 		config.Tracker, err = tracker.New(l.Fleet, config.Node, l.Topology)

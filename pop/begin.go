@@ -138,7 +138,7 @@ func (s *service) shared(p *PoP, in *ccn.Interest, want span, deadline time.Time
 // exchange sends a shared request, to whose fields it adds the viewer's.
 func (s *service) exchange(p *PoP, r request) (httpcache.Exchange, *response, error) {
 	x := httpcache.Exchange{
-		Name: r.Name, Extra: s.extra, Lifetimes: s.Lifetimes(), Wanted: r.Version,
+		Name: r.Name, Extra: s.extra, Lifetimes: s.Lifetimes(), Wanted: r.Version, ShareKeys: s.ShareKeys,
 		Request: s.extra.Shared(r.Header, r.Vary), Sent: time.Now(), Purge: p.config.Purges.Known(),
 	}
 	x.Salt = p.config.Purges.Match(r.Name).Hard // After Purge: a rule that comes between must condemn the head.

@@ -58,14 +58,17 @@ type ranking struct {
 }
 
 func (t *Tracker) rankingFor(viewer netip.Addr, title uint64) ranking {
-	viewer = plain(viewer)
-	found, _ := t.prefixes.Lookup(viewer)
+	found, _ := t.prefixes.Lookup(plain(viewer))
+	return ranking{t, t.audiences[found.audience].order(), t.health.Load(), Identity(viewer), title}
+}
+
+// Identity hashes a viewer's IPv4 address, or the /64 of its IPv6 one, whose rest changes from day to day.
+func Identity(viewer netip.Addr) uint64 {
 	address := viewer.As16()
-	identity := binary.BigEndian.Uint64(address[:8]) // The rest of an IPv6 address changes from day to day.
-	if viewer.Is4() {
-		identity = binary.BigEndian.Uint64(address[8:])
+	if plain(viewer).Is4() {
+		return rendezvous.Mix(binary.BigEndian.Uint64(address[8:]))
 	}
-	return ranking{t, t.audiences[found.audience].order(), t.health.Load(), rendezvous.Mix(identity), title}
+	return rendezvous.Mix(binary.BigEndian.Uint64(address[:8]))
 }
 
 func plain(address netip.Addr) netip.Addr { return address.Unmap().WithZone("") }

@@ -27,6 +27,7 @@ func (r Request) move(f *fleet.Fleet, site, path string) manifest.Move {
 	_, rest := r.Name.Split()
 	return manifest.Move{
 		URL: string(r.Service.Origins[0]) + rest, Public: site + r.Carried + r.Path + rest, Tracker: site,
+		KeyMark: map[bool]string{false: fleet.KeyMark + "=1"}[r.Service.ShareKeys],
 		Path: func(url string) (string, bool) {
 			// Two services can share an origin, and only this one's rules may apply.
 			// Nor may its tokens go to another's origin.
@@ -88,7 +89,7 @@ func IsMediaPlaylist(name ccn.Name, text []byte) bool {
 // of an edge names that edge alone, where the viewer's host may stand for many.
 func (t *Tracker) publicSite(site string) string {
 	if t.self.URL != "" && !t.self.Is(fleet.Edge) {
-		return t.self.PlayerURL(false)
+		return t.self.PlayerURL(strings.HasPrefix(site, "https:"))
 	}
 	return site
 }

@@ -22,7 +22,7 @@ func jobsCommand() *cobra.Command {
   vipeer jobs list --fleet fleet.yaml`,
 		Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() },
 	}
-	c.AddCommand(submitCommand(), jobsListCommand(), watchCommand(), cancelCommand(), resultCommand(), jobsRunCommand(), stepCommand(), taskCommand())
+	c.AddCommand(submitCommand(), jobsListCommand(), watchCommand(), cancelCommand(), resultCommand(), jobsRunCommand(), stepCommand(), jobsSimCommand(), taskCommand())
 	return c
 }
 

@@ -57,7 +57,7 @@ type Interest struct {
 
 	Header Header   // The viewer's fields that may go to the origin.
 	Vary   []string // The fields that the object is known to vary by.
-	Query  string // Parameters that go to the origin, but are no part of the name.
+	Query  string   // Parameters that go to the origin, but are no part of the name.
 
 	// Method is set on a pass, which is never collapsed or stored.
 	Method string

@@ -55,8 +55,10 @@ func (a *Access) files() (files []string) {
 func (c *checker) checkAccess(s *Service, at string) {
 	a := &s.Access
 	for key, empty := range map[string]bool{"allow": len(a.Allow) == 0, "keys": len(a.Keys) == 0, "auth_request": a.AuthRequest == ""} {
-		if empty && c.given(at+"."+key) {
-			c.fault(at+"."+key, "%s is empty, which would let everybody in; fill it in, or remove it", key)
+		for _, path := range []string{at + "." + key, at + "." + key + blank} {
+			if empty && c.given(path) {
+				c.fault(path, "%s is empty, which would let everybody in; fill it in, or remove it", key)
+			}
 		}
 	}
 	for key, limit := range map[string]int{"requests_per_second": a.RequestsPerSecond, "requests_at_once": a.RequestsAtOnce} {

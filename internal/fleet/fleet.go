@@ -288,13 +288,27 @@ func (n *Node) HasDisk() bool { return n.Disk > 0 || len(n.Disks) > 0 }
 // PlayerURL returns what manifests say to reach the node, without a final slash.
 // Where it listens for both, secure chooses between HTTP and HTTPS.
 func (n *Node) PlayerURL(secure bool) string {
-	switch {
-	case n.URL != "":
-		return strings.TrimSuffix(n.URL, "/")
-	case n.HTTPS != "" && (secure || n.HTTP == ""):
-		return (&url.URL{Scheme: "https", Host: string(n.HTTPS)}).String()
+	wanted, other := url.URL{Scheme: "http", Host: string(n.HTTP)}, url.URL{Scheme: "https", Host: string(n.HTTPS)}
+	if n.HTTPS != "" && (secure || n.HTTP == "") {
+		wanted, other = other, wanted
 	}
-	return (&url.URL{Scheme: "http", Host: string(n.HTTP)}).String()
+	if n.URL == "" {
+		return wanted.String()
+	}
+	// Its url names the other listener too, unless a proxy or a port forward may lie between.
+	u, err := url.Parse(n.URL)
+	if err == nil && other.Host != "" && other.Hostname() == wanted.Hostname() && SiteOf(other.Scheme+"://"+net.JoinHostPort(u.Hostname(), other.Port())) == SiteOf(n.URL) {
+		return SiteOf(wanted.Scheme+"://"+net.JoinHostPort(u.Hostname(), wanted.Port())) + strings.TrimSuffix(u.EscapedPath(), "/")
+	}
+	return strings.TrimSuffix(n.URL, "/")
+}
+
+// TrackerSites returns the schemes and hosts at which players find the trackers.
+func (f *Fleet) TrackerSites() (sites []string) {
+	for _, n := range f.With(Tracker) {
+		sites = append(sites, SiteOf(n.PlayerURL(false)), SiteOf(n.PlayerURL(true)))
+	}
+	return slices.Compact(sites)
 }
 
 // DialAddress returns where other nodes reach this one, or "" if they cannot.

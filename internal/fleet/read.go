@@ -147,6 +147,7 @@ func (r *reader) read(n *yaml.Node, into reflect.Value, path, what string) {
 		n = n.Alias
 	}
 	if n.ShortTag() == "!!null" {
+		r.lines[path+blank] = line
 		return
 	}
 	r.lines[path] = line
@@ -172,12 +173,17 @@ func (r *reader) read(n *yaml.Node, into reflect.Value, path, what string) {
 	}
 }
 
+// blank follows the path of a key that has no value.
+const blank = " is blank"
+
 func scalar(text string, into reflect.Value) (err error) {
 	switch into := into.Addr().Interface().(type) {
 	case encoding.TextUnmarshaler:
 		return into.UnmarshalText([]byte(text))
 	case *string:
 		*into = text
+	case *Secret:
+		*into = Secret(text)
 	case *int:
 		*into, err = wholeNumber(text)
 	case *bool:

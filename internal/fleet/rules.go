@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"net/url"
 	"path"
 	"strings"
 
@@ -51,6 +52,12 @@ func firstFolders(path string, count int) string {
 type Cutover struct {
 	Old   Origin `json:"old,omitempty" yaml:"old,omitempty"`
 	Share Share  `json:"share,omitempty" yaml:"share,omitempty"`
+}
+
+// HasPort reports whether a URL names one, which then suits only its own scheme.
+func (o Origin) HasPort() bool {
+	u, err := url.Parse(string(o))
+	return err == nil && u.Port() != ""
 }
 
 func (c *checker) checkPathRules(s *Service, at string) {

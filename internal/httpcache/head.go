@@ -28,6 +28,7 @@ type Exchange struct {
 
 	Sent, Received time.Time
 	OwnCORS        bool // The service, and not the origin, says which sites may read.
+	ShareKeys      bool
 	Lifetimes      Lifetimes
 	Live           time.Duration // See LiveCap.
 	probe          []string
@@ -37,7 +38,7 @@ type Exchange struct {
 // Head returns the head of the object, or false if it is not for sharing.
 func (x Exchange) Head() (*ccn.Head, bool) {
 	h, ok := x.describe(x.Status, EndToEnd(x.Response))
-	if !ok || x.Length > ccn.MaxObjectSize {
+	if !ok || x.Length > ccn.MaxObjectSize || !x.ShareKeys && x.looksLikeAKey() {
 		return nil, false
 	}
 	h.Length, h.Version = x.Length, ccn.NewVersion(x.Random, false)
@@ -48,6 +49,13 @@ func (x Exchange) Head() (*ccn.Head, bool) {
 		}
 	}
 	return h, true
+}
+
+// looksLikeAKey finds those that no rewritten playlist has marked: an HLS key is 16 bytes.
+func (x Exchange) looksLikeAKey() bool {
+	kind := strings.ToLower(x.Response.Get("Content-Type"))
+	typed := strings.HasPrefix(kind, "text/") || strings.HasPrefix(kind, "video/") || strings.HasPrefix(kind, "audio/") || IsMedia(x.Name, "")
+	return x.Status == http.StatusOK && x.Length == 16 && (!typed || x.Name.HasExtension(".key"))
 }
 
 // salted lets a version outlive the memory of the purge that salted it.

@@ -18,7 +18,7 @@ func (e *Edge) logAccess(x *Exchange) {
 	path, _, _ := strings.Cut(x.Target, "?")
 	attributes := append(make([]slog.Attr, 0, 20),
 		slog.String("id", fmt.Sprintf("%016x", x.id)), slog.String("viewer", viewer.String()), slog.String("protocol", x.Protocol),
-		slog.String("method", x.Method), slog.String("host", x.Host), slog.String("path", withoutCarried(path)), slog.Int("status", x.status),
+		slog.String("method", x.Method), slog.String("host", x.Host), slog.String("path", withoutTokens(path)), slog.Int("status", x.status),
 		slog.String("outcome", kindNames[x.outcome.kind]),
 		slog.Int64("bytes_cache", x.bytes[fromCache]), slog.Int64("bytes_peer", x.bytes[fromPeer]), slog.Int64("bytes_origin", x.bytes[fromOrigin]),
 		slog.Duration("header_ns", x.headerTime), slog.Duration("took_ns", time.Since(x.began)),
@@ -42,7 +42,13 @@ func (e *Edge) logAccess(x *Exchange) {
 		data := cmcd.Parse(x.cmcd, x.Header)
 		if next, ok := data["nor"]; ok {
 			next, _, _ = strings.Cut(unescapeDelimiters.Replace(next), "?")
-			data["nor"] = withoutCarried(next)
+			data["nor"] = next
+		}
+		for key, value := range data {
+			if strings.Contains(value, "/") { // Some players name a title by its URL.
+				value, _, _ = strings.Cut(value, "?")
+			}
+			data[key] = withoutTokens(value)
 		}
 		attributes = append(attributes, slog.Any("cmcd", data))
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/cmcd"
-	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/httpcache"
 )
 
@@ -17,13 +16,6 @@ import (
 // on another site than their media only because the tracker sent them to an edge.
 
 const allowOrigin = "Access-Control-Allow-Origin"
-
-func trackerSites(f *fleet.Fleet) (sites []string) {
-	for _, n := range f.With(fleet.Tracker) {
-		sites = append(sites, fleet.SiteOf(n.PlayerURL(false)), fleet.SiteOf(n.PlayerURL(true)))
-	}
-	return sites
-}
 
 // granted returns the site that the fleet itself allows for a request, or "".
 func (e *Edge) granted(x *Exchange) string {
@@ -141,7 +133,7 @@ func (x *Exchange) isPreflight() bool {
 func (e *Edge) preflight(x *Exchange) {
 	if len(x.service.CORS) > 0 || e.granted(x) != "" {
 		var fields ccn.Header
-		if method := x.Header.Get("Access-Control-Request-Method"); e.granted(x) != "" && x.service.Allows(method) {
+		if method := x.Header.Get("Access-Control-Request-Method"); e.granted(x) != "" && x.allows(method) {
 			fields = fields.With("Access-Control-Allow-Methods", method).With("Access-Control-Max-Age", "7200").
 				With("Access-Control-Allow-Headers", x.Header.Get("Access-Control-Request-Headers"))
 		}
@@ -150,8 +142,12 @@ func (e *Edge) preflight(x *Exchange) {
 		x.End()
 		return
 	}
-	head, err := e.probe(x, ccn.PreflightProbe, nil)
+	head, err := (*ccn.Head)(nil), error(&ccn.Return{Reason: ccn.Unshareable})
+	if !x.rule.Pass {
+		head, err = e.probe(x, ccn.PreflightProbe, nil)
+	}
 	if ccn.ReasonOf(err) == ccn.Unshareable {
+		x.headOnly = x.service.Access.Judges() // Nobody has vouched for it, and some origins answer OPTIONS as they do GET.
 		e.pass(x, "method")
 		return
 	}

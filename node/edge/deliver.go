@@ -14,6 +14,9 @@ import (
 // deliver answers with the origin's response, shared if it can be.
 func (e *Edge) deliver(x *Exchange) {
 	switch {
+	case x.rule.Pass:
+		e.pass(x, "bypass")
+		return
 	case !x.reads() || len(x.Body) > 0:
 		e.pass(x, "method")
 		return
@@ -93,7 +96,7 @@ func (e *Edge) isLive(x *Exchange, now time.Time) bool {
 func (e *Edge) interest(x *Exchange) ccn.Interest {
 	now := time.Now()
 	in := ccn.Interest{
-		Name: ccn.Name(strings.Clone(string(x.name))), RequestID: x.id, Brief: e.isLive(x, now),
+		Name: ccn.Name(strings.Clone(string(x.name))), Query: x.forwarded(), RequestID: x.id, Brief: e.isLive(x, now),
 		HopLimit: ccn.DefaultHopLimit, Lifetime: ccn.DefaultLifetime,
 	}
 	if ago, changed := e.invalidated.since(string(x.name), "", now); changed {

@@ -26,6 +26,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/cmcd"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/httpcache"
+	"github.com/vipeer-cdn/vipeer/node/edge/gate"
 	"github.com/vipeer-cdn/vipeer/node/forward"
 	"github.com/vipeer-cdn/vipeer/tracker"
 )
@@ -67,7 +68,8 @@ type Config struct {
 	Store     *contentstore.Store
 	Forwarder *forward.Forwarder
 	Pool      *chunk.Pool
-	Tracker   *tracker.Tracker // Nil without that role.
+	Tracker   *tracker.Tracker      // Nil without that role.
+	Gates     map[string]*gate.Gate // By service.
 	Log       *slog.Logger
 	Access    *slog.Logger // Nil for no access log.
 	Views     func(View)   // Nil where nobody plans.
@@ -114,8 +116,8 @@ func New(config Config) *Edge {
 // With returns the Edge that follows this one, under a new configuration.
 func (e *Edge) With(config Config) *Edge {
 	e = &Edge{
-		Config: config, memory: e.memory, routes: routesOf(config.Fleet), servesMedia: config.Node.Is(fleet.Edge),
-		statusLine: statusLine(config.Node.Name), ownSites: trackerSites(config.Fleet), rewrites: newRewrites(int(config.Node.RAM / 32)),
+		Config: config, memory: e.memory, routes: routesOf(config.Fleet, config.Gates), servesMedia: config.Node.Is(fleet.Edge),
+		statusLine: statusLine(config.Node.Name), ownSites: config.Fleet.TrackerSites(), rewrites: newRewrites(int(config.Node.RAM / 32)),
 	}
 	if u, err := url.Parse(config.Node.PlayerURL(true)); err == nil && config.Node.HTTPS != "" {
 		_, port, _ := net.SplitHostPort(string(config.Node.HTTPS))
@@ -138,17 +140,23 @@ type Exchange struct {
 	parts                              [httpcache.MaxRanges]httpcache.Range
 	stored                             contentstore.Chunk
 
-	targetBuffer, keyBuffer []byte
-	encodings               []byte // The last Accept-Encoding that was read,
-	gzipWelcome             bool   // and what it said.
+	asked                                gate.Request
+	targetBuffer, tokenBuffer, carryBuffer, keyBuffer []byte
+	encodings                            []byte // The last Accept-Encoding that was read,
+	gzipWelcome                          bool   // and what it said.
 }
 
 // progress is what has been found out and done about one request.
 type progress struct {
 	route   *route
 	service *service
-	name    ccn.Name  // Points into nameBuffer.
-	carried string    // The prefix that was cut from the target; see carryPath.
+	name    ccn.Name // Points into nameBuffer.
+	carried string   // The prefixes that were cut from the target; see carryPath and TokenPath.
+	handsOn string   // Those that the URLs of its manifest get.
+	token   string
+	rule    fleet.Rule
+	isKey   bool // The rule passes it because it is a decryption key.
+	visit   gate.Visit
 	shared  *ccn.Head // That of the object being sent, unless it is for this viewer alone.
 
 	query             httpcache.Query
@@ -161,6 +169,7 @@ type progress struct {
 	began         time.Time
 	outcome       outcome
 	mediaPlaylist bool
+	headOnly      bool // The origin's body is kept from the viewer.
 
 	// For the access log.
 	logged     bool
@@ -178,22 +187,22 @@ func (e *Edge) Serve(x *Exchange) {
 	switch {
 	case e.Tracker != nil && strings.HasPrefix(x.Target, tracker.SteeringPath):
 		e.steer(x)
-	case !e.resolveName(x):
-	case x.isPreflight() && (x.service.Allows(x.Method) || len(x.service.CORS) > 0):
+	case !e.resolveName(x) || e.cutOver(x) || !e.admit(x):
+	case x.isPreflight() && (x.allows(x.Method) || len(x.service.CORS) > 0):
 		e.preflight(x)
-	case !x.service.Allows(x.Method):
+	case !x.allows(x.Method):
 		x.ownFields = append(append(append(x.ownFields[:0], "Allow: "...), strings.Join(x.service.Methods, ", ")...), "\r\n"...)
 		e.refuse(x, http.StatusMethodNotAllowed, "this service does not take that method", x.ownFields)
 	case x.service.Fallback != "" && e.Tracker != nil && e.Tracker.Retired():
 		e.fallBack(x)
 	case e.rewritesFor(x):
 		e.serveManifest(x)
-	case !e.servesMedia:
+	case !e.servesMedia && !x.rule.Pass: // Cookies would not follow to an edge.
 		e.redirect(x)
 	default:
 		e.deliver(x)
 	}
-	if e.Views != nil {
+	if x.visit.Leave(); e.Views != nil {
 		e.noteView(x)
 	}
 	if e.metrics.requests[x.outcome.kind].Inc(); x.logged {
@@ -203,6 +212,9 @@ func (e *Edge) Serve(x *Exchange) {
 
 // Begin is the Responder's, and takes note for the log.
 func (x *Exchange) Begin(status int, length int64, fields ccn.Header, own []byte) {
+	if status/100 == 3 && status != http.StatusNotModified && x.service != nil {
+		fields = x.carryThrough(fields)
+	}
 	if x.status = status; x.logged {
 		x.headerTime = time.Since(x.began)
 		own = fmt.Appendf(own, "X-Request-ID: %016x\r\n", x.id)
@@ -213,6 +225,10 @@ func (x *Exchange) Begin(status int, length int64, fields ccn.Header, own []byte
 func (e *Edge) count(x *Exchange, from source, n int) {
 	x.bytes[from] += int64(n)
 	e.metrics.bytes[from].Add(float64(n))
+}
+
+func (x *Exchange) allows(method string) bool {
+	return x.service.Allows(method) || x.rule.Pass && !x.isKey
 }
 
 func (x *Exchange) reads() bool { return x.Method == http.MethodGet || x.Method == http.MethodHead }

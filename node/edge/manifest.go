@@ -21,19 +21,22 @@ import (
 // base URL, so the playlists that an edge serves can lead away from it.
 func (e *Edge) rewritesFor(x *Exchange) bool {
 	format := httpcache.FormatOf(x.name)
-	return (format == httpcache.HLS || format == httpcache.DASH && e.Tracker != nil) && x.reads()
+	return (format == httpcache.HLS || format == httpcache.DASH && e.Tracker != nil) && x.reads() && x.rule.Rewrites()
 }
 
 // A shape is what decides a rewrite, besides the manifest and the request's path.
 type shape struct {
 	choice       tracker.Choice
 	secure, gzip bool
+	// These are the stand-ins for the prefixes in the request, and for those in the manifest.
+	carried, carry string
 }
 
 // serveManifest answers with the rewritten manifest. Ranges and conditions refer to that.
 func (e *Edge) serveManifest(x *Exchange) {
 	viewer, secure := e.viewer(x)
 	s := shape{secure: secure, gzip: x.query.Range == "" && x.acceptsGzip()}
+	s.carried, s.carry = x.standIns()
 	if e.Tracker != nil {
 		if s.choice = e.Tracker.Choose(viewer, x.name); s.choice.None() {
 			e.fallBack(x)
@@ -48,7 +51,7 @@ func (e *Edge) serveManifest(x *Exchange) {
 // keyOf returns the key of a rewrite, which is valid until the next one is made.
 func (e *Edge) keyOf(x *Exchange, s shape, head *ccn.Head) []byte {
 	key := append(e.appendSite(s.choice.AppendKey(x.keyBuffer[:0]), x, s.secure), ' ')
-	key = append(append(append(append(key, x.carried...), x.route.path...), ' '), x.name...)
+	key = append(append(append(append(append(key, s.carried...), x.route.path...), s.carry...), ' '), x.name...)
 	if s.gzip {
 		key = append(key, " gzip"...)
 	}
@@ -79,7 +82,7 @@ func (e *Edge) serveKept(x *Exchange, s shape) bool {
 		}
 		x.ownFields = appendDate(e.appendCORS(x.ownFields[:0], x, cors), x.began)
 		var sent int
-		sent, err = e.sendText(x, r.head, r.text, x.began)
+		sent, err = e.sendRewrite(x, s, r, x.began)
 		e.count(x, fromCache, sent)
 	} else {
 		status, parts := x.query.Select(object.Head, x.parts[:0])
@@ -120,6 +123,7 @@ func (e *Edge) serveCollected(x *Exchange, s shape) {
 	if r.result == tooLarge || got.status == http.StatusOK {
 		e.metrics.manifests[r.result].Inc()
 	}
+	var err error
 	switch {
 	case r.result == tooLarge && e.Tracker == nil:
 		e.deliver(x)
@@ -133,21 +137,13 @@ func (e *Edge) serveCollected(x *Exchange, s shape) {
 		x.End()
 		return
 	case r.result == rewritten:
-		head, text = r.head, r.text
 		x.ownFields = appendDate(append(x.ownFields[:0], got.own.Without("Cache-Status", "Accept-Ranges", "Age")...), time.Now())
+		_, err = e.sendRewrite(x, s, r, time.Now())
 	default:
-		head.Length, head.Header = int64(len(text)), x.carryThrough(head.Header.Without("Accept-Ranges"))
+		head.Length, head.Header = int64(len(text)), head.Header.Without("Accept-Ranges")
+		_, err = e.sendText(x, head, text, time.Now())
 	}
-	_, err := e.sendText(x, head, text, time.Now())
 	e.conclude(x, err)
-}
-
-// carryThrough makes a redirect within the service keep the viewer's tokens.
-func (x *Exchange) carryThrough(fields ccn.Header) ccn.Header {
-	if to := fields.Get("Location"); len(x.service.CarryQuery) > 0 && strings.HasPrefix(to, x.service.EdgePath()) && !strings.HasPrefix(to, "//") {
-		return fields.Without("Location").With("Location", x.carry()+to)
-	}
-	return fields
 }
 
 // sendText answers with a body that is at hand, and with the fields in x.ownFields.
@@ -199,7 +195,7 @@ func (e *Edge) rewrite(x *Exchange, s shape, got *collector) *rewrite {
 	e.metrics.rewrites.Inc()
 	text, err := httpcache.Decode(got.body.Bytes(), got.fields.Get("Content-Encoding"))
 	request := tracker.Request{
-		Site: string(e.appendSite(nil, x, s.secure)), Service: x.service.Service, Path: x.route.path, Name: x.name, Carried: x.carried, Carry: x.carry(),
+		Site: string(e.appendSite(nil, x, s.secure)), Service: x.service.Service, Path: x.route.path, Name: x.name, Carried: s.carried, Carry: s.carry,
 	}
 	personal := false
 	switch {
@@ -213,21 +209,28 @@ func (e *Edge) rewrite(x *Exchange, s shape, got *collector) *rewrite {
 	}
 	switch {
 	case err != nil:
-		reason, _, _ := strings.Cut(withoutCarried(err.Error()), "?") // It may quote a URL, and so a token.
+		reason, _, _ := strings.Cut(withoutTokens(err.Error()), "?") // It may quote a URL, and so a token.
 		e.warn(x, "a manifest was passed on unchanged", "error", reason)
 		return &rewrite{result: unreadable}
 	case !personal && !got.fields.Has("Content-Encoding"):
 		return &rewrite{result: unchanged, mediaPlaylist: tracker.IsMediaPlaylist(x.name, text)}
 	}
 	r := &rewrite{result: rewritten, text: text, mediaPlaylist: tracker.IsMediaPlaylist(x.name, text)}
+	if r.blanks = bytes.Count(text, []byte(standIn)); r.blanks == 0 {
+		r.text, r.own = encode(text, s.gzip)
+	}
+	return r
+}
+
+// encode returns a rewritten manifest as it is sent, and the fields that describe that.
+func encode(text []byte, gzip bool) (_ []byte, own ccn.Header) {
 	const worthCompressing = 1 << 10
 	if len(text) >= worthCompressing {
-		if r.own = r.own.With("Vary", "Accept-Encoding"); s.gzip {
-			r.text, r.own = compress(text), r.own.With("Content-Encoding", "gzip")
+		if own = own.With("Vary", "Accept-Encoding"); gzip {
+			text, own = compress(text), own.With("Content-Encoding", "gzip")
 		}
 	}
-	r.own = r.own.With("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(r.text)))
-	return r
+	return text, own.With("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(text)))
 }
 
 // under returns a copy of a rewrite, with a head that follows the origin's fields.

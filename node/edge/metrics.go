@@ -14,16 +14,16 @@ import (
 
 // The counters are looked up once, so that a hit only adds to them.
 type metrics struct {
-	requests   [kinds]prometheus.Counter
-	bytes      [sources]prometheus.Counter
-	manifests  [results]prometheus.Counter
-	rewrites   prometheus.Counter
-	readAheads *prometheus.CounterVec
+	requests                        [kinds]prometheus.Counter
+	bytes                           [sources]prometheus.Counter
+	manifests                       [results]prometheus.Counter
+	rewrites                        prometheus.Counter
+	readAheads, refusals, keptOnOld *prometheus.CounterVec
 }
 
 func newMetrics(r prometheus.Registerer) (m metrics) {
-	counters := func(name, help, label string) *prometheus.CounterVec {
-		return promauto.With(r).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
+	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return promauto.With(r).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	requests := counters("vipeer_requests_total", "Players' requests, by how they ended.", "outcome")
 	for i, name := range kindNames {
@@ -39,6 +39,8 @@ func newMetrics(r prometheus.Registerer) (m metrics) {
 	}
 	m.rewrites = promauto.With(r).NewCounter(prometheus.CounterOpts{Name: "vipeer_manifest_rewrites_total", Help: "Manifests that had to be parsed to be served."})
 	m.readAheads = counters("vipeer_read_aheads_total", "Players' hints at their next segment, by result.", "result")
+	m.refusals = counters("vipeer_access_refused_total", "Requests that were not let in, by the check that refused them.", "service", "check")
+	m.keptOnOld = counters("vipeer_cutover_redirects_total", "Requests that were sent to the old tier.", "service")
 	return m
 }
 
@@ -78,7 +80,7 @@ func (c *complaints) allow() (omitted int, ok bool) {
 // warn logs about a request. The query is left out, as it may hold a token.
 func (e *Edge) warn(x *Exchange, message string, attributes ...any) {
 	if omitted, ok := e.complaints.allow(); ok {
-		e.Log.Warn(message, append([]any{"name", strings.Clone(x.name.Path()), "omitted", omitted}, attributes...)...)
+		e.Log.Warn(message, append([]any{"name", strings.Clone(withoutTokens(x.name.Path())), "omitted", omitted}, attributes...)...)
 	}
 }
 

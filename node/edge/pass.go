@@ -17,12 +17,15 @@ import (
 // pass sends the viewer's own request to the origin. why is for Cache-Status.
 func (e *Edge) pass(x *Exchange, why string) {
 	x.outcome = outcome{kind: passed, forward: why, notCached: map[string]string{"method": "method", "request": "authorization"}[why]}
+	if x.rule.Pass {
+		x.outcome.notCached = map[bool]string{false: "rule", true: "key"}[x.isKey]
+	}
 	in := e.interest(x)
 	in.Method, in.Header, in.Body = strings.Clone(x.Method), x.service.extra.Passed(x.Header), bytes.Clone(x.Body)
 	answer, err := e.Forwarder.Express(&in)
 	if err == nil {
 		// What one viewer's credentials bring must not switch off caching for all.
-		if why == "bypass" && !x.Header.Has("Cookie") {
+		if why == "bypass" && !x.rule.Pass && !x.Header.Has("Cookie") {
 			e.learnSharing(x, answer.Head)
 		}
 		if httpcache.Invalidates(x.Method, answer.Head.Status) {
@@ -43,8 +46,8 @@ func (e *Edge) relay(x *Exchange, answer chunk.Answer) error {
 		cors = head.Header.Filter(httpcache.IsCORS)
 	}
 	x.ownFields = e.appendStatus(e.appendCORS(x.ownFields[:0], x, cors), x, nil, time.Time{})
-	x.Begin(head.Status, head.Length, head.Header.Filter(func(name string) bool { return !httpcache.IsCORS(name) }), x.ownFields)
-	if x.Method == http.MethodHead || bodiless(head.Status) {
+	x.Begin(head.Status, map[bool]int64{false: head.Length}[x.headOnly], head.Header.Filter(func(name string) bool { return !httpcache.IsCORS(name) }), x.ownFields)
+	if x.Method == http.MethodHead || x.headOnly || bodiless(head.Status) {
 		return nil
 	}
 	borrowed := chunk.Borrow(32 << 10)

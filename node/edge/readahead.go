@@ -61,7 +61,8 @@ func (e *Edge) readAhead(x *Exchange, now time.Time) {
 // follow returns what became of a hint.
 func (e *Edge) follow(x *Exchange, next cmcd.Hint, now time.Time) string {
 	name, ok := e.related(x, next.Reference)
-	if !ok || e.unshareable.has(string(name), "", now) {
+	// Only the request's own folder is known to be one that the viewer may watch.
+	if !ok || x.service.Access.Judges() && name.Folder() != x.name.Folder() || e.unshareable.has(string(name), "", now) {
 		return "refused"
 	}
 	var query httpcache.Query

@@ -31,9 +31,10 @@ type rewrite struct {
 	source        [32]byte // The hash of the text that it was made from.
 
 	// Of a rewritten manifest.
-	text []byte
-	own  ccn.Header // The fields that describe text.
-	head *ccn.Head  // All its fields but Date and CORS.
+	text   []byte
+	blanks int        // The stand-ins in text, for which each viewer gets its own prefixes.
+	own    ccn.Header // The fields that describe text.
+	head   *ccn.Head  // All its fields but Date and CORS.
 
 	// The stored response that was last seen to have that text. A version alone would
 	// not do: an origin can change a body and keep its ETag, and a purge must cure that.

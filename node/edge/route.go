@@ -14,6 +14,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/httpcache"
+	"github.com/vipeer-cdn/vipeer/node/edge/gate"
 	"github.com/vipeer-cdn/vipeer/tracker/manifest"
 )
 
@@ -24,6 +25,8 @@ type service struct {
 	extra      httpcache.Extra
 	live       []string // Prefixes of names.
 	readAhead  *rate.Limiter
+	gate       *gate.Gate // Nil lets everybody in.
+	carried    []string   // The parameters that a manifest's URL hands on.
 }
 
 // A route is a place where a service is found. Without a host, it is on all.
@@ -35,11 +38,11 @@ type route struct {
 // routes are in the order in which they are tried.
 type routes []route
 
-func routesOf(f *fleet.Fleet) routes {
+func routesOf(f *fleet.Fleet, gates map[string]*gate.Gate) routes {
 	var kept, byHost, anywhere []route
 	for i := range f.Services {
 		s := &service{Service: &f.Services[i], prefix: ccn.ServicePrefix(f.Services[i].Name), publicPath: f.Services[i].EdgePath(), extra: f.Services[i].Headers}
-		s.readAhead = newReadAheadLimit(s.ReadAhead)
+		s.readAhead, s.gate, s.carried = newReadAheadLimit(s.ReadAhead), gates[s.Name], slices.Concat(s.CarryQuery, s.Access.ForwardQuery)
 		for _, path := range s.Live {
 			s.live = append(s.live, s.prefix+path[len(s.Path):])
 		}
@@ -96,7 +99,7 @@ func (e *Edge) resolveName(x *Exchange) bool {
 type Names struct{ routes routes }
 
 // NamesOf returns the Names of a fleet.
-func NamesOf(f *fleet.Fleet) Names { return Names{routesOf(f)} }
+func NamesOf(f *fleet.Fleet) Names { return Names{routesOf(f, nil)} }
 
 // Of returns the name of what a player would get by a path on a host.
 func (n Names) Of(host, target string) (ccn.Name, error) {
@@ -114,21 +117,36 @@ func (rs routes) resolve(x *Exchange) (err error) {
 			x.Host, x.Target = rest[:slash], rest[slash:]
 		}
 	}
-	x.carried, x.Target = cutCarried(x.Target)
+	var parameters string
+	whole := x.Target
+	x.token, x.Target = cutPrefix(x.Target, TokenPath)
+	parameters, x.Target = cutPrefix(x.Target, carryPath)
+	x.carried = whole[:len(whole)-len(x.Target)]
 	path, _, _ := strings.Cut(x.Target, "?")
 	if x.route = rs.find(x.Host, path); x.route == nil {
 		return errNoService
 	}
-	if x.service = x.route.service; x.carried != "" {
+	if x.service = x.route.service; len(x.service.Access.Keys) > 0 {
+		if x.takeToken(); !strings.HasPrefix(x.Target, x.route.path) {
+			return errNoService
+		}
+	}
+	if parameters != "" {
 		var restored string
-		if restored, x.targetBuffer, err = x.service.restore(x.targetBuffer, x.carried, x.Target); err != nil {
+		if restored, x.targetBuffer, err = x.service.restore(x.targetBuffer, parameters, x.Target); err != nil {
 			return errCarried
 		}
 		x.Target = restored
 	}
 	x.nameBuffer, x.cmcd = x.route.appendName(x.nameBuffer[:0], x.Target)
 	x.name = ccn.Name(view(x.nameBuffer))
-	return x.name.Check()
+	if len(x.service.Rules) > 0 {
+		x.rule = x.service.RuleFor(x.name)
+	}
+	if _, query, _ := strings.Cut(x.Target, "?"); query != "" && !x.rule.Pass && !x.service.ShareKeys && hasKey(query, fleet.KeyMark) {
+		x.rule.Pass, x.isKey = true, true
+	}
+	return cmp.Or(x.name.Check(), x.checkForwarded())
 }
 
 // appendName appends the name for a target on this route, and returns the value
@@ -155,7 +173,7 @@ func (e *Edge) related(x *Exchange, reference string) (ccn.Name, bool) {
 	target := manifest.Resolve("http://"+x.Host+x.carried+x.Target, reference)
 	rest, onHost := strings.CutPrefix(strings.TrimPrefix(strings.TrimPrefix(target, "http://"), "https://"), x.Host+"/")
 	other := &Exchange{Request: Request{Host: x.Host, Target: "/" + rest}}
-	if !onHost || e.routes.resolve(other) != nil || other.service != x.service {
+	if !onHost || e.routes.resolve(other) != nil || other.service != x.service || other.rule.Pass && !x.rule.Pass {
 		return "", false
 	}
 	return other.name, true

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/internal/fleet"
 )
 
 // Redirects and steering hold nothing to protect, and an edge's answer has its own CORS.
@@ -18,14 +19,14 @@ func (e *Edge) redirect(x *Exchange) {
 	if choice := e.Tracker.Choose(viewer, x.name); choice.None() {
 		e.fallBack(x)
 	} else {
-		x.sendTo(e.Tracker.URL(choice, secure) + x.service.EdgePath())
+		x.sendTo(e.Tracker.URL(choice, secure) + x.carry() + x.service.EdgePath() + x.Target[len(x.route.path):])
 	}
 }
 
 // fallBack answers a viewer for whom no edge is left.
 func (e *Edge) fallBack(x *Exchange) {
 	if x.service.Fallback != "" {
-		x.sendTo(string(x.service.Fallback))
+		x.sendAway(string(x.service.Fallback))
 		return
 	}
 	x.outcome.kind, x.failure = failed, "no-edge"
@@ -33,10 +34,18 @@ func (e *Edge) fallBack(x *Exchange) {
 	Refuse(x, http.StatusServiceUnavailable, "every edge is down or drained", []byte(openToAll+"Retry-After: "+strconv.Itoa(seconds)+"\r\n"))
 }
 
-// sendTo redirects the request to another place where its service is.
-func (x *Exchange) sendTo(folder string) {
+// sendAway redirects to the service's folder outside the fleet, where a token is known only as RFC 9246 has it.
+func (x *Exchange) sendAway(folder string) {
+	target := ccn.Name(x.Target[len(x.route.path):])
+	if token := x.carriedToken(); token != "" {
+		target = target.WithQuery(fleet.TokenParameter + "=" + token)
+	}
+	x.sendTo(folder + string(target))
+}
+
+func (x *Exchange) sendTo(url string) {
 	x.outcome.kind = redirected
-	fields := dated("Cache-Control: private, no-cache\r\n"+openToAll).With("Location", folder+x.Target[len(x.route.path):])
+	fields := dated("Cache-Control: private, no-cache\r\n"+openToAll).With("Location", url)
 	x.Begin(http.StatusTemporaryRedirect, 0, fields, nil)
 	x.End()
 }

@@ -56,7 +56,7 @@ func (n namer) split(text string) (hosts []string, target string, err error) {
 func (n namer) all(text string) (names []ccn.Name, err error) {
 	hosts, target, err := n.split(text)
 	for _, host := range hosts {
-		name, fault := n.names.Of(host, escape(target))
+		name, fault := n.names.Of(host, Escape(target))
 		if err = cmp.Or(err, fault); fault == nil && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
@@ -95,8 +95,8 @@ func (n namer) prefixes(text string) ([]ccn.Name, error) {
 	return names, err
 }
 
-// escape spells a URL as a browser sends it.
-func escape(text string) string {
+// Escape spells a URL as a browser sends it.
+func Escape(text string) string {
 	needed := func(c rune) bool { return c <= ' ' || c >= 0x7f }
 	if !strings.ContainsFunc(text, needed) {
 		return text
@@ -110,4 +110,16 @@ func escape(text string) string {
 		}
 	}
 	return string(escaped)
+}
+
+// Locate returns the service that an operator's URL is in, and its path and query below that.
+func Locate(f *fleet.Fleet, url string) (_ *fleet.Service, rest string, _ error) {
+	name, err := newNamer(f).one(url)
+	if err != nil {
+		return nil, "", err
+	}
+	s, _ := serviceOf(f, name)
+	_, rest = ccn.Name(name.Path()).Split()
+	_, query, _ := strings.Cut(strings.Split(url, "#")[0], "?")
+	return s, string(ccn.Name(rest).WithQuery(Escape(query))), nil
 }

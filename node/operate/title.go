@@ -38,7 +38,7 @@ func (a *Agent) readTitle(ctx context.Context, top ccn.Name) (t title, _ error) 
 			if rest, own := s.Below(url); own { // Two services can share an origin.
 				path = s.EdgePath() + rest
 			}
-			if name, err := namer.names.From(top, escape(path)); err != nil {
+			if name, err := namer.names.From(top, Escape(path)); err != nil {
 				t.elsewhere++
 			} else if !seen[name] {
 				if seen[name], added = true, append(added, name); bitrate(url) > 0 {

@@ -131,7 +131,7 @@ func (a *Agent) Import(ctx context.Context, batch plan.Views) (*ImportResult, er
 	}
 	oldest, all := time.Now().Add(-a.viewLog().Age).Unix(), len(batch.Views)
 	for i, v := range batch.Views {
-		v.Title, v.File = escape(v.Title), escape(v.File)
+		v.Title, v.File = Escape(v.Title), Escape(v.File)
 		if s, _ := a.Fleet().ServiceOf(v.Title); s == nil || !strings.HasSuffix(v.Title, "/") || !fitsRecord(v) {
 			return nil, BadRequestf("%.200q is not the folder of a title in any service, as /vod/film/ could be", v.Title)
 		}

@@ -74,6 +74,9 @@ func (r *hlsRewrite) moveURL(role role, ref string) (string, bool) {
 	if role == roleReport {
 		return r.respell(ref, r.move.atTracker)
 	}
+	if role == roleKey && r.move.KeyMark != "" {
+		return r.markKey(ref)
+	}
 	if strings.Contains(ref, "{$") {
 		return r.respell(ref, r.move.atEdge)
 	}
@@ -83,6 +86,18 @@ func (r *hlsRewrite) moveURL(role role, ref string) (string, bool) {
 	url, changed := r.respell(ref, r.move.atEdge)
 	r.memo.add(ref, url)
 	return url, changed
+}
+
+func (r *hlsRewrite) markKey(ref string) (string, bool) {
+	url, changed := r.respell(ref, r.move.atEdge)
+	whole := r.given.expand(ref, r.budget)
+	resource, fragment := cutBefore(url, '#')
+	if target := Resolve(r.move.URL, whole); hidesItsHost(whole) || !r.move.onEdge(r.move.atEdge(target)) {
+		return url, changed
+	} else if strings.Contains(target, "?") {
+		return resource + "&" + r.move.KeyMark + fragment, true
+	}
+	return resource + "?" + r.move.KeyMark + fragment, true
 }
 
 // respell returns a reference that leads to place(u) where ref led to u. It keeps

@@ -25,7 +25,8 @@ const (
 	roleInit          // An initialization segment.
 	rolePlaylist      // A child playlist.
 	roleReport        // A sibling playlist, which players match against those that they know.
-	roleOther         // A key, a part of a segment, a hint or side data.
+	roleKey           // A decryption key.
+	roleOther         // A part of a segment, a hint or side data.
 )
 
 const (
@@ -55,7 +56,9 @@ func urlsOf(tag string) (role, []string) {
 		return rolePlaylist, uriAttribute
 	case "#EXT-X-RENDITION-REPORT":
 		return roleReport, uriAttribute
-	case "#EXT-X-PART", "#EXT-X-PRELOAD-HINT", "#EXT-X-KEY", "#EXT-X-SESSION-KEY", "#EXT-X-SESSION-DATA":
+	case "#EXT-X-KEY", "#EXT-X-SESSION-KEY":
+		return roleKey, uriAttribute
+	case "#EXT-X-PART", "#EXT-X-PRELOAD-HINT", "#EXT-X-SESSION-DATA":
 		return roleOther, uriAttribute
 	case tagSteering:
 		return roleOther, steeringAttribute

@@ -29,6 +29,8 @@ type Move struct {
 	// Tracker is where further manifests are asked for, in the form of Edge.URL;
 	// "" for whoever was asked for this one.
 	Tracker string
+	// KeyMark, unless empty, is a parameter to add to the URLs of a playlist's keys that lead to an edge.
+	KeyMark string
 }
 
 // An Edge is a node that serves players.

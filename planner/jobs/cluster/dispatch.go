@@ -129,10 +129,7 @@ func (c *coordinator) dispatchBut(answered string) {
 	c.staff()
 	woken := map[string]bool{answered: true}
 	for _, action := range c.scheduler.Decide(c.now()) {
-		if action.Verb != schedule.Kill { // Its assignment has gone already.
-			c.assign(action)
-		}
-		if !woken[action.Worker] {
+		if c.assign(action); !woken[action.Worker] {
 			woken[action.Worker] = true
 			c.bus.Notify(wakePrefix+action.Worker, nil)
 		}
@@ -140,10 +137,21 @@ func (c *coordinator) dispatchBut(answered string) {
 }
 
 func (c *coordinator) assign(action schedule.Action) {
+	if job, stage, _ := stageOf(action.Task.Job); c.jobs[job] == nil || c.jobs[job].Over() || c.jobs[job].Stage != stage {
+		return // It is a kill, and the stage's assignments have gone.
+	}
 	r, task := c.refOf(action.Task)
-	if action.Verb == schedule.Launch {
+	switch a := c.attempts[task]; {
+	case action.Verb == schedule.Launch:
 		c.attempts[task] = &assignment{id: rand.Text(), worker: action.Worker}
-	} else if c.attempts[task].suspended = action.Verb == schedule.Suspend; action.Verb == schedule.Suspend {
+	case a == nil:
+	case action.Verb == schedule.Kill:
+		delete(c.attempts, task)
+		r.Retries++
+	case action.Verb == schedule.Suspend:
+		a.suspended = true
 		r.Suspensions++
+	default:
+		a.suspended = false
 	}
 }
