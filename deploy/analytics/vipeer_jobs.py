@@ -23,7 +23,6 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -231,13 +230,8 @@ class Spark:
                 raise Failure(f"cannot move the result to {to}; choose another output")
 
     def remove(self, path: str) -> None:
-        def delete() -> None:
-            with self.system(path) as system:
-                system.delete(self.path(path), True)
-
-        # An interrupt may have broken this thread's connection to Java.
-        with ThreadPoolExecutor(1) as other:
-            other.submit(delete).result()
+        with self.system(path) as system:
+            system.delete(self.path(path), True)
 
     def ship(self, local: Path) -> None:
         self.context.addFile(local.as_uri())
@@ -603,10 +597,17 @@ def launch(job: Job, engine: Engine) -> None:
         refuse_existing()  # A rename would move the result into it.
         engine.rename(result, output)
     finally:
+        clean_up(engine, work)
+
+
+def clean_up(engine: Engine, work: str) -> None:
+    """Never fails, so as not to hide why the job has."""
+    for tries_left in (2, 1, 0):  # After an interrupt, Py4J may lose a call.
         try:
-            engine.remove(work)
-        except Exception as error:  # It must not hide why the job has failed.
-            print(f"note: {work} is left; remove it ({error})", file=sys.stderr)
+            return engine.remove(work)
+        except Exception as error:
+            if not tries_left:
+                print(f"note: {work} is left; remove it ({error})", file=sys.stderr)
 
 
 def positive(value: str) -> int:
