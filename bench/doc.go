@@ -51,6 +51,12 @@
 // "vipeer-anew" each viewer also has its own Host, which goes into the steering
 // URL, so that hardly any rewrite can be used twice; the table says how many were.
 //
+// # Tokens
+//
+// The hits of one node, without access control and with signed URLs. Each of 5,000
+// viewers has a token of its own in the path, and wrk takes them at random, so the
+// run includes verifying each of them.
+//
 // # Misses
 //
 // 64 connections ask for new 1 MiB objects, up to a fixed number of bytes. CPU

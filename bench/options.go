@@ -24,7 +24,7 @@ type options struct {
 
 func parseOptions(args []string) (options, error) {
 	o := options{
-		suites:     list{"hits", "https", "manifests", "misses", "links", "crowd", "live", "transit"},
+		suites:     list{"hits", "https", "manifests", "tokens", "misses", "links", "crowd", "live", "transit"},
 		servers:    list{"vipeer", "nginx", "varnish", "trafficserver", "bare", simName},
 		sizes:      list{"4KiB", "64KiB", "1MiB", saturated},
 		transports: list{"quic", "tls"},
@@ -37,7 +37,7 @@ func parseOptions(args []string) (options, error) {
 	flags.Var(&o.sizes, "sizes", "hits: `list` of object sizes under wrk; saturated is 1MiB under the fast client")
 	flags.Var(&o.transports, "transports", "links and live: `list` of transports")
 	flags.IntVar(&o.rounds, "rounds", 3, "how many times each server runs each case; transit runs once")
-	flags.DurationVar(&o.duration, "duration", 4*time.Second, "hits, https, manifests, links and live: length of a run, in whole seconds")
+	flags.DurationVar(&o.duration, "duration", 4*time.Second, "hits, https, manifests, tokens, links and live: length of a run, in whole seconds")
 	flags.Var(&o.missBytes, "miss-bytes", "misses: `size` fetched in a run")
 	flags.Var(&o.missCache, "miss-cache", "misses: `size` of the cache; one smaller than -miss-bytes starts full and must evict")
 	flags.IntVar(&o.transitRoom, "transit-room", 96, "transit: `objects` that a node has room for, a multiple of 32; the catalogue and the requests grow with it")

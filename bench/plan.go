@@ -15,6 +15,7 @@ func plan(o options) ([]contest, error) {
 		"hits":      hitContests,
 		"https":     httpsContests,
 		"manifests": manifestContests,
+		"tokens":    tokenContests,
 		"misses":    missContests,
 		"links":     linkContests,
 		"crowd":     crowdContests,
@@ -28,7 +29,7 @@ func plan(o options) ([]contest, error) {
 	for _, name := range o.suites {
 		suite, ok := suites[name]
 		if !ok {
-			return nil, fmt.Errorf("-suites: no suite %q; use hits, https, manifests, misses, links, crowd, live or transit", name)
+			return nil, fmt.Errorf("-suites: no suite %q; use hits, https, manifests, tokens, misses, links, crowd, live or transit", name)
 		}
 		contests, err := suite(o)
 		if err != nil {

@@ -4,7 +4,9 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -74,6 +76,35 @@ func TestFFmpegPlaysTheDemoAsDASHAndAsHLS(t *testing.T) {
 	for _, url := range []string{d.DASH, d.HLS} {
 		if n := strings.Count(ffmpeg(t, "-i "+url+" -map 0:v:0 -f framemd5 -"), "\n0,"); n < 280 {
 			t.Errorf("%s: %d frames", url, n)
+		}
+	}
+}
+
+func TestFFmpegPlaysWithATokenAndFetchesItsOwnKey(t *testing.T) {
+	film, origin := t.TempDir(), testnet.NewOrigin(t)
+	key := filepath.Join(film, "secret.bin")
+	if err := errors.Join(os.WriteFile(key, []byte("0123456789abcdef"), 0o600), os.WriteFile(key+".info", []byte("secret.bin\n"+key+"\n"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	const source = "-f lavfi -i testsrc2=s=160x90:r=10:d=3 -c:v libx264 -preset ultrafast -g 10 "
+	ffmpeg(t, source+"-f dash -seg_duration 1 "+filepath.Join(film, "film.mpd"))
+	ffmpeg(t, source+"-f hls -hls_time 1 -hls_list_size 0 -master_pl_name top.m3u8 -b:v 200k -hls_key_info_file "+key+".info "+filepath.Join(film, "low.m3u8"))
+	origin.Handle("", http.StripPrefix("/film/", http.FileServer(http.Dir(film))).ServeHTTP)
+	d := deploy(t, testnet.WithService(testnet.Tree, "access: {"+signingKeys+"}"), origin.URL)
+	d.start(d.Names()...)
+	for _, manifest := range []string{"/film/film.mpd", "/film/top.m3u8"} {
+		want := ffmpeg(t, "-i "+origin.URL+manifest+" -map 0:v:0 -f framemd5 -")
+		for _, form := range []string{"--query=false", "--query"} {
+			url := signURL(t, d.dir, manifest, form)
+			testnet.Eventually(t, "the fleet serves", func() bool {
+				return testnet.NewViewer(t, "").Get(url).StatusCode == 200 && d.viewer("edge").Get(strings.TrimPrefix(url, d.viewer("pop").URL)).StatusCode == 200
+			})
+			keys := len(origin.Requests("/film/secret.bin"))
+			if got := ffmpeg(t, "-i "+url+" -map 0:v:0 -f framemd5 -"); got != want || strings.Count(got, "\n0,") != 30 {
+				t.Errorf("%s %s: the frames differ", manifest, form)
+			} else if strings.HasSuffix(manifest, ".m3u8") && len(origin.Requests("/film/secret.bin")) == keys {
+				t.Error("the key came from a cache")
+			}
 		}
 	}
 }

@@ -61,15 +61,15 @@ type steeredFleet struct {
 func edgeHost(i int) string { return fmt.Sprint("127.0.0.", i+2) }
 
 // startSteered starts a fleet, and has every player play from its first edge.
-func startSteered(t *testing.T, edges int) *steeredFleet {
+func startSteered(t *testing.T, edges int, access string) *steeredFleet {
 	film, origin := t.TempDir(), testnet.NewOrigin(t)
 	ffmpeg(t, "-f lavfi -i testsrc2=s=160x90:r=10:d=120 -f lavfi -i sine=d=120:r=22050 -c:v libx264 -preset ultrafast -g 10 -pix_fmt yuv420p "+
 		"-c:a aac -b:a 16k -f dash -seg_duration 1 -hls_playlist 1 "+filepath.Join(film, "film.mpd"))
 	origin.Handle("", http.StripPrefix("/film/", http.FileServer(http.Dir(film))).ServeHTTP)
 
 	f, a := &steeredFleet{t: t, dir: t.TempDir()}, freeAddresses(t, 5)
-	text := fmt.Sprintf("control: %s\nsteering_interval: %v\nservices: [{name: vod, origins: [%s], cors: ['*']}]\nnodes:\n"+
-		"  - {name: pop, roles: [pop, tracker, planner], http: %s, admin: %s, peer: %s}\n", a[0], steeringInterval, origin.URL, a[1], a[2], a[3])
+	text := fmt.Sprintf("control: %s\nsteering_interval: %v\nservices: [{name: vod, origins: [%s], cors: ['*'], access: {%s}}]\nnodes:\n"+
+		"  - {name: pop, roles: [pop, tracker, planner], http: %s, admin: %s, peer: %s}\n", a[0], steeringInterval, origin.URL, access, a[1], a[2], a[3])
 	links := "links:\n"
 	for i := range edges {
 		// One port for all, as a clone cannot change it.
@@ -91,17 +91,23 @@ func startSteered(t *testing.T, edges int) *steeredFleet {
 	for _, edge := range f.edges {
 		edge.awaitReady(t)
 	}
+	urlOf := func(manifest string, inQuery bool) string {
+		if access == "" {
+			return tracker.players.URL + "/film/" + manifest
+		}
+		return signURL(t, f.dir, "/film/"+manifest, "--query="+strconv.FormatBool(inQuery))
+	}
 	testnet.Eventually(t, "the tracker lists the nearest edges", func() bool {
-		return strings.Contains(string(tracker.players.Get("/film/film.mpd").Bytes), "/edge0/edge1")
+		return strings.Contains(string(testnet.NewViewer(t, "").Get(urlOf("film.mpd", false)).Bytes), "/edge0/edge1")
 	})
 
 	pages, frames := testnet.NewOrigin(t), "<!doctype html>"
 	pages.Handle("", http.StripPrefix("/bundle/", http.FileServer(http.Dir("node_modules"))).ServeHTTP)
-	for _, p := range steeredPlayers {
+	for i, p := range steeredPlayers {
 		pages.Handle("/"+p.name, func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = fmt.Fprintf(w, steeredPage, p.bundle, shortBuffer, p.script)
 		})
-		frames += fmt.Sprintf(`<iframe name=%q src="/%[1]s#%s/film/%s"></iframe>`, p.name, tracker.players.URL, p.manifest)
+		frames += fmt.Sprintf(`<iframe name=%q src="/%[1]s#%s"></iframe>`, p.name, urlOf(p.manifest, i%2 == 1))
 	}
 	pages.Handle("/all", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, frames) })
 	f.page = browse(t, pages.URL+"/all")
@@ -142,8 +148,8 @@ func (f *steeredFleet) playOn(host string) {
 	f.awaitAll(`document.body.innerText.trim() == ""`)
 }
 
-func TestEveryPlayerPlaysOnWhenItsEdgeIsKilled(t *testing.T) {
-	f := startSteered(t, 2)
+func TestEveryPlayerPlaysWithATokenAlsoWhenItsEdgeIsKilled(t *testing.T) {
+	f := startSteered(t, 2, signingKeys)
 	if err := f.edges[0].Process.Kill(); err != nil {
 		t.Fatal(err)
 	}
@@ -151,7 +157,7 @@ func TestEveryPlayerPlaysOnWhenItsEdgeIsKilled(t *testing.T) {
 }
 
 func TestEveryPlayerPlaysOnFromAnotherEdgeWhenItsOwnIsDrained(t *testing.T) {
-	f := startSteered(t, 4)
+	f := startSteered(t, 4, "")
 	f.command("drain", "--fleet", "fleet.yaml", "edge0")
 	drained := time.Now()
 	f.playOn(strconv.Quote(edgeHost(1)))
