@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/vipeer-cdn/vipeer/contentstore"
 	"github.com/vipeer-cdn/vipeer/fib"
@@ -174,22 +173,6 @@ func (n *Node) serve() error {
 	}
 	n.log.Info("started", attributes...)
 	return nil
-}
-
-func (n *Node) openAccessLog() (_ *slog.Logger, err error) {
-	path := n.AccessLog
-	if path == "" {
-		return nil, nil
-	} else if path != accesslog.Stdout {
-		path = n.Fleet().Resolve(path)
-	}
-	if n.access, err = accesslog.Open(path); err != nil {
-		return nil, err
-	}
-	promauto.With(n.Metrics).NewCounterFunc(
-		prometheus.CounterOpts{Name: "vipeer_access_log_dropped_total", Help: "Lines that the access log's file did not take in time."},
-		func() float64 { return float64(n.access.Dropped()) })
-	return n.access.With("node", n.Name), nil
 }
 
 func (n *Node) servePlayers() error {

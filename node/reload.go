@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vipeer-cdn/vipeer/internal/accesslog"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/node/edge"
 	"github.com/vipeer-cdn/vipeer/node/edge/gate"
@@ -21,6 +22,8 @@ type process struct {
 		began time.Time
 		reloaded
 	}
+
+	accessLogs accesslog.Set
 }
 
 // reloaded is how the last reload went.
@@ -48,6 +51,7 @@ func (g Group) Reload() (notes []string, err error) {
 		return p.last.notes, p.last.err
 	}
 	p.last.began = time.Now()
+	p.accessLogs.Reopen() // Also if the rest is refused.
 	notes, err = p.reload()
 	p.last.notes, p.last.err = notes, err
 	for _, n := range p.nodes {

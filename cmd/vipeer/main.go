@@ -23,7 +23,7 @@ func main() {
 		return fmt.Errorf("%w; see `%s --help`", err, c.CommandPath())
 	})
 	root.AddCommand(demoCommand(), serveCommand(), initCommand(), checkCommand(), rewriteCommand(), signCommand(), storeCommand(), topoCommand())
-	root.AddCommand(statusCommand(), purgeCommand(), prefetchCommand(), drainCommand(), explainCommand(), reloadCommand(), planCommand())
+	root.AddCommand(statusCommand(), purgeCommand(), prefetchCommand(), drainCommand(), explainCommand(), logsCommand(), reloadCommand(), planCommand())
 	root.AddCommand(predictCommand(), jobsCommand(), placeCommand(), simCommand(), labCommand(), labInsideCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, err)

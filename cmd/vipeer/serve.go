@@ -48,6 +48,7 @@ func serveCommand() *cobra.Command {
 	c.Flags().StringVar(&f.service.OriginHost, "origin-host", "", "the `HOST` to name to the origin, if not that of its URL")
 	c.Flags().StringVar(&f.service.OriginCA, "origin-ca", "", "a `FILE` of the authorities to trust for the origin")
 	c.Flags().StringVar(&f.single.AccessLog, "access-log", "", "the `FILE` for a line of JSON about each request; - is stdout")
+	addTextFlag(c, &f.single.AccessLogSize, "access-log-size", "SIZE", "", "the most that the access log takes, with its older parts (default "+fleet.DefaultAccessLogSize.String()+")")
 	addTextFlag(c, &f.single.Admin, "admin", "ADDR", "127.0.0.1:9101", "/metrics, /healthz, /readyz and the API; any free port if the default is taken")
 	addTextFlag(c, &f.single.RAM, "ram", "SIZE", fleet.DefaultRAM.String(), "memory for the cache")
 	addTextFlag(c, &f.single.Disk, "disk", "SIZE", "", "disk space for the cache; without it, only memory is used")

@@ -107,7 +107,12 @@ type Node struct {
 	Slots   int     `json:"slots,omitempty" yaml:"slots,omitempty"`
 	Machine string  `json:"machine,omitempty" yaml:"machine,omitempty"`
 	Price   float64 `json:"price,omitempty" yaml:"price,omitempty"`
+
+	AccessLogSize Size `json:"access_log_size,omitempty" yaml:"access_log_size,omitempty"`
 }
+
+// DefaultAccessLogSize is the most that an access log takes with its older parts, unless its node says.
+const DefaultAccessLogSize Size = 1 << 30
 
 // A Certificate is the files, in PEM, by which players know a node.
 type Certificate struct {

@@ -55,6 +55,7 @@ func (n *Node) succeed(old *Node) (fixed []string) {
 	note("eviction", n.Eviction == old.Eviction)
 	note("pin_room", n.PinRoom == old.PinRoom)
 	note("access_log", n.AccessLog == old.AccessLog)
+	note("access_log_size", n.AccessLogSize == old.AccessLogSize)
 	return fixed
 }
 

@@ -15,6 +15,7 @@ const (
 func (c *checker) checkStore(n *Node, at string) {
 	c.checkSize(at+".ram", n.RAM)
 	c.checkSize(at+".disk", n.Disk)
+	c.checkSize(at+".access_log_size", n.AccessLogSize)
 	n.RAM = cmp.Or(n.RAM, DefaultRAM)
 	switch {
 	case n.Disk > 0 && len(n.Disks) > 0:

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vipeer-cdn/vipeer/internal/accesslog"
 	"github.com/vipeer-cdn/vipeer/internal/control"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/plan"
@@ -43,6 +44,7 @@ type Config struct {
 	Dir      string
 
 	Forwarder *forward.Forwarder      // Nil on a node that carries no video.
+	Access    *accesslog.Log          // Nil on a node that keeps none.
 	Tracker   func() *tracker.Tracker // It returns nil without that role.
 	Measure   func() Reading
 	Reload    func() (notes []string, err error)
@@ -241,6 +243,8 @@ type question struct {
 	Plans   *plan.State     `json:"plans,omitempty"`
 	Make    *MakeRequest    `json:"make,omitempty"`
 	Read    *ReadRequest    `json:"read,omitempty"`
+
+	Logs *accesslog.Query `json:"logs,omitempty"`
 }
 
 type answer struct {
@@ -253,6 +257,8 @@ type answer struct {
 	Knows   *knowledge   `json:"knows,omitempty"`
 	Preview *Preview     `json:"preview,omitempty"`
 	Title   *plan.Title  `json:"title,omitempty"`
+
+	Found *accesslog.Found `json:"found,omitempty"`
 }
 
 // Answer implements control.Listener.
@@ -278,6 +284,8 @@ func (a *Agent) Answer(ctx context.Context, text []byte) []byte {
 		err = a.adoptPlans(ctx, q.Plans)
 	case q.Make != nil:
 		r.Preview, err = a.make(ctx, *q.Make)
+	case q.Logs != nil:
+		r.Found, r.Notes, err = a.searchLog(ctx, *q.Logs)
 	case q.Read != nil:
 		r.Title, err = a.readContents(ctx, *q.Read)
 	default:

@@ -55,6 +55,7 @@ func (a *Agent) API(admits func(token string) bool) http.Handler {
 		nodes, err := a.ReloadAll(r.Context())
 		Respond(w, ReloadResult{nodes}, err)
 	})
+	post("logs", WithBody(a.Logs))
 	post("purge", WithBody(a.Purge))
 	post("drain", withProgress(a.Drain))
 	post("prefetch", withProgress(a.Prefetch))
