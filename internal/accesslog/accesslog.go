@@ -86,7 +86,9 @@ func (s *Set) Reopen() {
 	s.mu.Unlock()
 	var all sync.WaitGroup
 	for _, l := range logs {
-		all.Go(func() { l.flush(context.Background(), true) })
+		if !l.file.stream {
+			all.Go(func() { l.flush(context.Background(), true) })
+		}
 	}
 	all.Wait()
 }
