@@ -106,6 +106,10 @@ func (s *service) shared(p *PoP, in *ccn.Interest, want span, deadline time.Time
 		want = whole // Only its text says how long it may be kept.
 	}
 	x, resp, err := s.exchange(p, request{in, http.MethodGet, conditions + want.fields(), deadline})
+	if err == nil && x.Status == http.StatusNotModified && conditions != "" && len(s.FollowRedirects) > 0 && !x.FromSamePlace(in.Held) {
+		_, conditions = resp.Body.Close(), ""
+		x, resp, err = s.exchange(p, request{in, http.MethodGet, want.fields(), deadline})
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -149,7 +153,7 @@ func (s *service) exchange(p *PoP, r request) (httpcache.Exchange, *response, er
 	resp, err := s.send(p.ctx, r)
 	if err == nil {
 		x.Status, x.Response, x.Length, x.Received = resp.StatusCode, resp.header, resp.ContentLength, time.Now()
-		x.Source = resp.source
+		x.Source, x.Place = resp.source, resp.place
 		_, _ = rand.Read(x.Random[:])
 	}
 	return x, resp, err

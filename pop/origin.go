@@ -1,18 +1,14 @@
 package pop
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
@@ -29,8 +25,6 @@ const (
 	redialPause = 100 * time.Millisecond
 )
 
-var errNoHead = errors.New("no response in time")
-
 // A request is what is asked of a service's origins.
 type request struct {
 	*ccn.Interest
@@ -46,6 +40,7 @@ type response struct {
 	*http.Response
 	header ccn.Header
 	source uint64
+	place  string // As in httpcache.Exchange.
 }
 
 func (r *response) failed() bool {
@@ -110,6 +105,11 @@ func neverSent(err error) bool {
 
 // send tries the origins until one responds well, or returns the last failure.
 func (s *service) send(ctx context.Context, r request) (*response, error) {
+	if s.bucket != nil {
+		if status := refusedStatus(r); status != 0 {
+			return ownResponse(status), nil
+		}
+	}
 	resp, err := s.tryEach(ctx, r)
 	if neverSent(err) && !os.IsTimeout(errors.Unwrap(err)) {
 		time.Sleep(redialPause) // It may be restarting.
@@ -129,10 +129,9 @@ func (s *service) tryEach(ctx context.Context, r request) (resp *response, err e
 			patience = min(patience, cmp.Or(time.Duration(s.Timeout), failoverTimeout))
 		}
 		status := "error"
-		if resp, err = s.ask(ctx, r, target(o.URL, r.Name.WithQuery(r.Query)), patience); err == nil {
+		if resp, err = s.ask(ctx, r, o, time.Now().Add(patience)); err == nil {
 			status, resp.source = strconv.Itoa(resp.StatusCode), o.source
 		}
-		s.requests.WithLabelValues(status).Inc()
 		wentWell := err == nil && !resp.failed()
 		// What may have reached one origin is sent to another only if that is harmless.
 		if o.record(wentWell, status, err); wentWell || !others || !r.repeatable() && !neverSent(err) || !time.Now().Before(r.deadline) {
@@ -143,68 +142,4 @@ func (s *service) tryEach(ctx context.Context, r request) (resp *response, err e
 		}
 	}
 	return resp, err
-}
-
-// target returns the URL of a name. Opaque keeps the path's bytes as they came.
-func target(origin *url.URL, name ccn.Name) *url.URL {
-	_, rest := name.Split()
-	path, query, hasQuery := strings.Cut(origin.EscapedPath()+rest, "?")
-	if strings.HasPrefix(path, "//") {
-		path = "//" + origin.Host + path // Or net/url would take the first segment for a host.
-	}
-	return &url.URL{Scheme: origin.Scheme, Host: origin.Host, Opaque: path, RawQuery: query, ForceQuery: hasQuery}
-}
-
-func (s *service) ask(ctx context.Context, r request, u *url.URL, patience time.Duration) (*response, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	out := (&http.Request{Method: r.method, URL: u, Host: cmp.Or(s.OriginHost, u.Host), Header: s.headerOf(r)}).WithContext(ctx)
-	if len(r.Body) > 0 {
-		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(r.Body)), int64(len(r.Body))
-	}
-	late := time.AfterFunc(patience, func() { cancel(errNoHead) })
-	resp, err := s.transport.RoundTrip(out)
-	late.Stop()
-	if err == nil && (resp.StatusCode < http.StatusOK || resp.StatusCode > 999) {
-		err = errors.Join(fmt.Errorf("unexpected status %d", resp.StatusCode), resp.Body.Close())
-	}
-	if err != nil {
-		cancel(nil)
-		return nil, fmt.Errorf("%s: %w", u.Host, err)
-	}
-	resp.Body = &originBody{ReadCloser: resp.Body, bytes: s.bytes, cancel: cancel}
-	s.keepInFleet(resp.Header, u)
-	return &response{Response: resp, header: ccn.HeaderOf(resp.Header)}, nil
-}
-
-func (s *service) headerOf(r request) http.Header {
-	h := http.Header{}
-	for name, value := range r.fields.All() {
-		h.Add(name, value)
-	}
-	if !r.fields.Has("User-Agent") {
-		h.Set("User-Agent", "") // Or net/http would name itself.
-	}
-	h.Add("CDN-Loop", s.loopID)
-	for name, value := range s.OriginHeaders {
-		h.Set(name, value)
-	}
-	return h
-}
-
-// keepInFleet rewrites a redirect to the origin itself, which would take the
-// viewer past the cache or to a host that only the PoP can reach.
-func (s *service) keepInFleet(h http.Header, asked *url.URL) {
-	location := h.Get("Location")
-	if location == "" {
-		return
-	}
-	base, err := url.Parse(asked.Scheme + "://" + asked.Host + strings.TrimPrefix(asked.Opaque, "//"+asked.Host))
-	if err != nil {
-		return
-	}
-	if to, err := base.Parse(location); err == nil {
-		if rest, ok := s.Below(to.String()); ok && !strings.HasPrefix(s.EdgePath()+rest, "//") {
-			h.Set("Location", s.EdgePath()+rest)
-		}
-	}
 }

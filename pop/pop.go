@@ -81,7 +81,7 @@ func (p *PoP) Close() {
 	p.mu.Unlock()
 	p.workers.Wait()
 	for _, s := range *p.services.Load() {
-		s.transport.CloseIdleConnections()
+		s.closeIdle()
 	}
 }
 

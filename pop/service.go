@@ -1,40 +1,30 @@
 package pop
 
 import (
-	"cmp"
 	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
 
-	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/httpcache"
 )
 
-const defaultConnectTimeout = 3 * time.Second
-
 // A service is the way to the origins of one.
 type service struct {
 	fleet.Service
-	extra     httpcache.Extra
-	origins   []*origin
-	transport *http.Transport
-	loopID    string // What this PoP adds to CDN-Loop.
-	requests  *prometheus.CounterVec
-	bytes     prometheus.Counter
+	client
+	extra    httpcache.Extra
+	origins  []*origin
+	loopID   string // What this PoP adds to CDN-Loop.
+	requests *prometheus.CounterVec
+	bytes    prometheus.Counter
 }
 
 type origin struct {
@@ -76,9 +66,9 @@ func newShared(config Config) shared {
 // Prepare reads what a fleet's services need, and returns the function that puts
 // them in place of the present ones. Fetches under way finish as they began.
 func (p *PoP) Prepare(f *fleet.Fleet) (use func(), err error) {
-	transports := make([]*http.Transport, len(f.Services))
+	clients := make([]client, len(f.Services))
 	for i, c := range f.Services {
-		if transports[i], err = newTransport(f, c); err != nil {
+		if clients[i], err = newClient(f, c); err != nil {
 			return nil, fmt.Errorf("service %s: %w", c.Name, err)
 		}
 	}
@@ -86,10 +76,10 @@ func (p *PoP) Prepare(f *fleet.Fleet) (use func(), err error) {
 		p.shared.healthy.Reset()
 		services := map[string]*service{}
 		for i, c := range f.Services {
-			services[c.Name] = p.newService(c, transports[i])
+			services[c.Name] = p.newService(c, clients[i])
 		}
 		for _, old := range *p.services.Swap(&services) {
-			old.transport.CloseIdleConnections()
+			old.closeIdle()
 		}
 		p.outdateStrangers(services)
 	}, nil
@@ -108,9 +98,9 @@ func (p *PoP) outdateStrangers(services map[string]*service) {
 	}
 }
 
-func (p *PoP) newService(c fleet.Service, transport *http.Transport) *service {
+func (p *PoP) newService(c fleet.Service, client client) *service {
 	s := &service{
-		Service: c, extra: c.Headers, transport: transport, loopID: p.shared.loopID, bytes: p.shared.received.WithLabelValues(c.Name),
+		Service: c, extra: c.Headers, client: client, loopID: p.shared.loopID, bytes: p.shared.received.WithLabelValues(c.Name),
 		requests: p.shared.requests.MustCurryWith(prometheus.Labels{"service": c.Name}),
 	}
 	for _, text := range c.Origins {
@@ -121,25 +111,4 @@ func (p *PoP) newService(c fleet.Service, transport *http.Transport) *service {
 		s.origins = append(s.origins, o)
 	}
 	return s
-}
-
-// newTransport returns a bare Transport, which follows no redirect and heeds no
-// proxy variable, so only the configured origins are ever contacted.
-func newTransport(f *fleet.Fleet, s fleet.Service) (*http.Transport, error) {
-	secure := &tls.Config{ServerName: (&url.URL{Host: s.OriginHost}).Hostname()}
-	if s.OriginCA != "" {
-		roots, err := os.ReadFile(f.Resolve(s.OriginCA))
-		if err != nil {
-			return nil, fmt.Errorf("origin_ca: %w", err)
-		}
-		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(roots) {
-			return nil, fmt.Errorf("origin_ca: %s holds no certificate in PEM", f.Resolve(s.OriginCA))
-		}
-	}
-	connect := cmp.Or(time.Duration(s.ConnectTimeout), defaultConnectTimeout)
-	return &http.Transport{
-		DialContext: (&net.Dialer{Timeout: connect}).DialContext, TLSClientConfig: secure, TLSHandshakeTimeout: 2 * connect,
-		DisableCompression: true, MaxIdleConnsPerHost: 1024, IdleConnTimeout: time.Minute,
-		MaxResponseHeaderBytes: ccn.MaxHeaderSize * 3 / 4, // Leaves room for what we add.
-	}, nil
 }

@@ -20,7 +20,9 @@ type serveFlags struct {
 
 	origin               fleet.Origin
 	service              fleet.Service
+	bucket               fleet.Bucket
 	headers, certs, keys []string
+	aliases, followed    []string
 	single               fleet.Node
 	state                string
 	printConfig          bool
@@ -44,9 +46,16 @@ func serveCommand() *cobra.Command {
 	addTextFlag(c, &f.single.HTTPS, "https", "ADDR", "", "where players connect over HTTPS, with HTTP/2 and HTTP/3")
 	c.Flags().StringArrayVar(&f.certs, "cert", nil, "a certificate `FILE` for --https; repeat it for more host names")
 	c.Flags().StringArrayVar(&f.keys, "key", nil, "the key `FILE` of each --cert")
-	c.Flags().StringArrayVar(&f.headers, "origin-header", nil, "a `\"NAME: VALUE\"` to send with every origin request; may be repeated")
+	c.Flags().StringArrayVar(&f.headers, "origin-header", nil, "a `\"NAME: VALUE\"` to send with every origin request; may be repeated. A value may hold ${env:NAME} or ${file:PATH}")
 	c.Flags().StringVar(&f.service.OriginHost, "origin-host", "", "the `HOST` to name to the origin, if not that of its URL")
 	c.Flags().StringVar(&f.service.OriginCA, "origin-ca", "", "a `FILE` of the authorities to trust for the origin")
+	c.Flags().StringVar(&f.bucket.Region, "s3-region", "", "sign requests for an S3 bucket in this `REGION`")
+	c.Flags().StringVar((*string)(&f.bucket.AccessKey), "s3-access-key", "", "the bucket's access key: a `SECRET` such as '${env:NAME}' or '${file:PATH}'")
+	c.Flags().StringVar((*string)(&f.bucket.SecretKey), "s3-secret-key", "", "its secret key, as a `SECRET`")
+	c.Flags().StringVar((*string)(&f.bucket.SessionToken), "s3-session-token", "", "the token of temporary keys, as a `SECRET`")
+	c.Flags().BoolVar(&f.bucket.MissingIs404, "s3-missing-is-404", false, "take the bucket's 403 for a missing object as 404")
+	c.Flags().StringSliceVar(&f.aliases, "alias", nil, "another `HOST` or URL of the origin, as manifests name it; may be repeated")
+	c.Flags().StringSliceVar(&f.followed, "follow-redirects", nil, "a `HOST` to which the origin's redirects are followed; may be repeated")
 	c.Flags().StringVar(&f.single.AccessLog, "access-log", "", "the `FILE` for a line of JSON about each request; - is stdout")
 	addTextFlag(c, &f.single.AccessLogSize, "access-log-size", "SIZE", "", "the most that the access log takes, with its older parts (default "+fleet.DefaultAccessLogSize.String()+")")
 	addTextFlag(c, &f.single.Admin, "admin", "ADDR", "127.0.0.1:9101", "/metrics, /healthz, /readyz and the API; any free port if the default is taken")
@@ -139,13 +148,28 @@ func (f *serveFlags) gather() error {
 	for i := range f.certs {
 		f.single.Certificates = append(f.single.Certificates, fleet.Certificate{Cert: f.certs[i], Key: f.keys[i]})
 	}
-	f.service.Origins, f.service.OriginHeaders = []fleet.Origin{f.origin}, map[string]string{}
+	return f.gatherOrigin()
+}
+
+func (f *serveFlags) gatherOrigin() error {
+	if f.bucket != (fleet.Bucket{}) {
+		if f.service.S3 = &f.bucket; f.bucket.Region == "" || f.bucket.AccessKey == "" || f.bucket.SecretKey == "" {
+			return errors.New("a bucket needs --s3-region, --s3-access-key and --s3-secret-key; write a key in single quotes, as in '${env:NAME}'")
+		}
+	}
+	for _, alias := range f.aliases {
+		f.service.Aliases = append(f.service.Aliases, fleet.Alias(alias))
+	}
+	for _, host := range f.followed {
+		f.service.FollowRedirects = append(f.service.FollowRedirects, fleet.HostPattern(host))
+	}
+	f.service.Origins, f.service.OriginHeaders = []fleet.Origin{f.origin}, map[string]fleet.Secret{}
 	for _, header := range f.headers {
 		name, value, ok := strings.Cut(header, ":")
 		if !ok {
 			return errors.New(`--origin-header needs a colon, as in --origin-header "Authorization: Bearer abc"`)
 		}
-		f.service.OriginHeaders[strings.TrimSpace(name)] = strings.TrimSpace(value)
+		f.service.OriginHeaders[strings.TrimSpace(name)] = fleet.Secret(strings.TrimSpace(value))
 	}
 	return nil
 }

@@ -56,10 +56,14 @@ type Service struct {
 	Fallback Origin `json:"fallback,omitempty" yaml:"fallback,omitempty"`
 
 	OriginHost     string            `json:"origin_host,omitempty" yaml:"origin_host,omitempty"`
-	OriginHeaders  map[string]string `json:"-" yaml:"origin_headers,omitempty"` // They may be secrets.
+	OriginHeaders  map[string]Secret `json:"-" yaml:"origin_headers,omitempty"`
 	OriginCA       string            `json:"origin_ca,omitempty" yaml:"origin_ca,omitempty"`
 	ConnectTimeout Duration          `json:"connect_timeout,omitempty" yaml:"connect_timeout,omitempty"`
 	Timeout        Duration          `json:"timeout,omitempty" yaml:"timeout,omitempty"`
+
+	S3              *Bucket       `json:"s3,omitempty" yaml:"s3,omitempty"`
+	Aliases         []Alias       `json:"aliases,omitempty" yaml:"aliases,omitempty,flow"`
+	FollowRedirects []HostPattern `json:"follow_redirects,omitempty" yaml:"follow_redirects,omitempty,flow"`
 
 	IgnoreQuery []string `json:"ignore_query,omitempty" yaml:"ignore_query,omitempty,flow"`
 	KeepQuery   []string `json:"keep_query,omitempty" yaml:"keep_query,omitempty,flow"`
@@ -160,8 +164,10 @@ func (f *Fleet) FilesOf(n *Node) (files []string) {
 		if n.Is(Edge, Tracker) {
 			files = append(files, s.Access.files()...)
 		}
-		if n.Is(PoP) && s.OriginCA != "" && !slices.Contains(files, s.OriginCA) {
-			files = append(files, s.OriginCA)
+		for _, file := range s.originFiles() {
+			if n.Is(PoP) && !slices.Contains(files, file) {
+				files = append(files, file)
+			}
 		}
 	}
 	return files
@@ -238,19 +244,6 @@ func (f *Fleet) PublicPath(absolute string) (path string, ok bool) {
 		}
 	}
 	return path, ok
-}
-
-// Below returns what follows one of the service's origins in an absolute URL.
-func (s *Service) Below(absolute string) (rest string, ok bool) {
-	for _, origin := range s.Origins {
-		if rest, ok := origin.below(absolute); ok {
-			return rest, true
-		}
-		if rest, ok := origin.at(s.OriginHost).below(absolute); ok && s.OriginHost != "" {
-			return rest, true
-		}
-	}
-	return "", false
 }
 
 // EdgePath returns the path under which the service is found on any host. For one

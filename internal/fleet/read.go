@@ -161,7 +161,7 @@ func (r *reader) read(n *yaml.Node, into reflect.Value, path, what string) {
 	case into.Kind() == reflect.Struct && !isText && hasKeys(into.Type()):
 		r.mapping(n, into, path, what, 0)
 	case into.Kind() == reflect.Map && !isText:
-		r.table(n, into.Addr().Convert(reflect.TypeFor[*map[string]string]()).Interface().(*map[string]string), what)
+		r.table(n, into.Addr().Convert(reflect.PointerTo(reflect.MapOf(into.Type().Key(), into.Type().Elem()))).Interface(), what)
 	case into.Kind() == reflect.Slice && !isText:
 		r.list(n, into, path, what)
 	case n.Kind != yaml.ScalarNode:
@@ -230,7 +230,7 @@ func (r *reader) list(n *yaml.Node, into reflect.Value, path, what string) {
 }
 
 // table reads names and values. Its faults quote no value, which may be a secret.
-func (r *reader) table(n *yaml.Node, into *map[string]string, what string) {
+func (r *reader) table(n *yaml.Node, into any, what string) {
 	if r.values += len(n.Content); n.Kind != yaml.MappingNode || n.Decode(into) != nil {
 		r.faultAt(n.Line, "%s needs each name once, with one value, as in \"{Authorization: Bearer abc}\"", what)
 	}

@@ -2,13 +2,10 @@ package fleet
 
 import (
 	"fmt"
-	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/zeebo/xxh3"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
@@ -56,31 +53,6 @@ func (c *checker) checkPlace(s *Service, at string, taken map[string]string) {
 			c.fault(at+".path", "%s is already where service %s is; give each service its own path or hosts", host+s.Path, other)
 		}
 		taken[host+s.Path] = s.Name
-	}
-}
-
-func (c *checker) checkOriginSide(s *Service, at string) {
-	if len(s.Origins) == 0 {
-		c.fault(at+".origins", "service %s has no origin; add \"origins: [URL]\"", s.Name)
-	}
-	if len(s.Methods) == 0 {
-		s.Methods = []string{http.MethodGet, http.MethodHead, http.MethodOptions}
-	}
-	for j := range s.Methods {
-		s.Methods[j] = strings.ToUpper(s.Methods[j])
-	}
-	c.checkTokens(at+".methods", "method", s.Methods)
-	c.checkTokens(at+".headers", "header name", s.Headers)
-	if !httpguts.ValidHostHeader(s.OriginHost) {
-		c.fault(at+".origin_host", "%q is no host; write one as in bucket.example.net", s.OriginHost)
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.OriginHeaders)) {
-		switch field := ccn.Header("").With(name, s.OriginHeaders[name]); {
-		case field == "":
-			c.fault(at+".origin_headers", "the origin header %.20q has a name or a value that HTTP does not allow; write \"Name: value\" on one line", name)
-		case httpcache.EndToEnd(field) == "" || ccn.SameName(name, "Range"):
-			c.fault(at+".origin_headers", "the origin header %s is written for each request; remove it, and for Host use origin_host", name)
-		}
 	}
 }
 
@@ -140,9 +112,6 @@ func (c *checker) checkTokens(path, kind string, tokens []string) {
 	}
 }
 
-// Source returns what a head remembers of the origin that gave or last confirmed it.
-func (s *Service) Source(o Origin) uint64 { return xxh3.HashString(string(o)+s.OriginHost) | 1 }
-
 // Lifetimes returns the service's rules for them.
 func (s *Service) Lifetimes() httpcache.Lifetimes {
 	return httpcache.Lifetimes{
@@ -152,9 +121,11 @@ func (s *Service) Lifetimes() httpcache.Lifetimes {
 }
 
 // NamesBy reports whether a query parameter is part of an object's name, and so
-// reaches the origin. Those of LL-HLS always are, and CMCD and our own never are.
+// reaches the origin. Those of LL-HLS are, but for a bucket, and CMCD and our own never are.
 func (s *Service) NamesBy(parameter string) bool {
 	switch {
+	case s.S3 != nil: // To a bucket, a parameter is a command.
+		return false
 	case parameter == "CMCD" || parameter == KeyMark || slices.Contains(s.Access.ForwardQuery, parameter):
 		return false
 	case parameter == TokenParameter && len(s.Access.Keys) > 0:

@@ -52,7 +52,7 @@ func (c *checker) checkDetours(s *Service, at string) {
 		switch at := fmt.Sprintf("%s.carry_query[%d]", at, i); {
 		case name == "" || name == "CMCD" || strings.HasPrefix(name, "_HLS_"):
 			c.fault(at, "%q cannot be carried from a manifest to its segments; name the parameter that holds the token", name)
-		case !s.NamesBy(name) && s.Access.AuthRequest == "":
+		case !s.NamesBy(name) && s.Access.AuthRequest == "" && s.S3 == nil:
 			c.fault(at, "%s is carried but would not reach the origin; take it out of ignore_query, or list it in keep_query", name)
 		}
 	}

@@ -21,6 +21,9 @@ type Exchange struct {
 	Purge, Salt uint64
 	Request     ccn.Header // The viewer's fields that were sent.
 
+	// Place is the path at which a redirect found the object, unless that is its own.
+	// A validator says nothing of another place's bytes.
+	Place    string
 	Source   uint64
 	Status   int        // 200 where the origin sent a part as 206.
 	Response ccn.Header // As received.
@@ -44,8 +47,8 @@ func (x Exchange) Head() (*ccn.Head, bool) {
 	h.Length, h.Version = x.Length, ccn.NewVersion(x.Random, false)
 	if validator := strongValidator(h.Header); validator != "" && h.Status == http.StatusOK {
 		// A body that was first sent without a length keeps the version it got then.
-		if h.Version = x.salted(version(validator, h, ccn.UnknownLength)); h.Version != x.Wanted {
-			h.Version = x.salted(version(validator, h, h.Length))
+		if h.Version = x.salted(version(x.Place+validator, h, ccn.UnknownLength)); h.Version != x.Wanted {
+			h.Version = x.salted(version(x.Place+validator, h, h.Length))
 		}
 	}
 	return h, true
@@ -56,6 +59,17 @@ func (x Exchange) looksLikeAKey() bool {
 	kind := strings.ToLower(x.Response.Get("Content-Type"))
 	typed := strings.HasPrefix(kind, "text/") || strings.HasPrefix(kind, "video/") || strings.HasPrefix(kind, "audio/") || IsMedia(x.Name, "")
 	return x.Status == http.StatusOK && x.Length == 16 && (!typed || x.Name.HasExtension(".key"))
+}
+
+// FromSamePlace reports whether a held head came from the Place of this response,
+// so that a 304 can confirm it. Only a resumable version shows its place.
+func (x Exchange) FromSamePlace(held *ccn.Head) bool {
+	if !held.Version.Resumable() {
+		return x.Place == ""
+	}
+	return slices.ContainsFunc([]int64{held.Length, ccn.UnknownLength}, func(length int64) bool {
+		return version(x.Place+strongValidator(held.Header), held, length).Salted(0) == held.Version.Salted(0)
+	})
 }
 
 // salted lets a version outlive the memory of the purge that salted it.
