@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [players, lab, spark]
+  build-tags: [players, lab, spark, origins]
 linters:
   default: standard
   enable: [copyloopvar, errorlint, intrange, misspell, nolintlint, unconvert, unparam, usestdlibvars]

@@ -136,17 +136,18 @@ func (s site) metric(t *testing.T, name, label string) (sum float64) {
 }
 
 // startChain runs a tracker and PoP, a core and an edge as three processes.
-func startChain(t *testing.T, origin string) (tracker, edge site) {
+// Its service can have more keys.
+func startChain(t *testing.T, origin string, keys ...string) (tracker, edge site) {
 	t.Helper()
 	dir, a := t.TempDir(), freeAddresses(t, 8)
 	text := fmt.Sprintf(`
-services: [{name: vod, origins: [%s]}]
+services: [{name: vod, origins: [%s], %s}]
 nodes:
   - {name: pop, roles: [pop, tracker], http: %s, admin: %s, peer: %s}
   - {name: core, roles: [core], admin: %s, peer: %s, disk: 1GiB}
   - {name: edge, roles: [edge], http: %s, admin: %s, clients: [127.0.0.0/8], ram: 64MiB}
 links: [{between: [pop, core]}, {between: [core, edge], transport: tls}]
-`, origin, a[0], a[1], a[2], a[3], a[4], a[5], a[6])
+`, origin, strings.Join(keys, ", "), a[0], a[1], a[2], a[3], a[4], a[5], a[6])
 	if err := os.WriteFile(filepath.Join(dir, "fleet.yaml"), []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -92,7 +92,7 @@ func (b *bucket) screen(resp *response, o *origin) (*response, error) {
 
 // isObject tells an object from a listing, which a URL that names no bucket could reach.
 func isObject(h http.Header) bool {
-	return (h.Get("ETag") != "" || h.Get("Last-Modified") != "") && !strings.HasSuffix(h.Get("Content-Type"), "-directory")
+	return h.Get("ETag") != "" || h.Get("Last-Modified") != ""
 }
 
 func only(h http.Header, names []string) http.Header {
