@@ -58,6 +58,7 @@ func TestANodeIsDialledAtTheNameItAdvertises(t *testing.T) {
 }
 
 func TestLinksComeBackAndReadinessFollowsThem(t *testing.T) {
+	t.Parallel()
 	overBoth(t, func(t *testing.T, layout string) {
 		n := Start(t, layout)
 		v, admin := n.Viewer("edge"), NewViewer(t, "http://"+string(n.Node("edge").Admin))
@@ -81,6 +82,7 @@ func TestLinksComeBackAndReadinessFollowsThem(t *testing.T) {
 }
 
 func TestANodeOfAnotherFleetIsRefused(t *testing.T) {
+	t.Parallel()
 	overBoth(t, func(t *testing.T, layout string) {
 		n := Prepare(t, layout)
 		other := t.TempDir()

@@ -131,6 +131,7 @@ func TestEveryProtocolFinishesItsResponsesAtShutdown(t *testing.T) {
 }
 
 func TestCertificatesAreChosenByNameAndFollowTheirFiles(t *testing.T) {
+	t.Parallel()
 	a, b := filepath.Join(t.TempDir(), "a"), filepath.Join(t.TempDir(), "b")
 	trustA, trustB := certify(t, a, "a.test"), certify(t, b, "b.test")
 	n := Start(t, secured(Single, a, b))

@@ -40,6 +40,7 @@ func runJob(t *testing.T, c cluster.Client, job cluster.Submission) (done *clust
 }
 
 func TestEverySchedulerRunsJobsOnTheFleetsOwnViews(t *testing.T) {
+	t.Parallel()
 	n := Start(t, oneWorker)
 	c, now := cluster.Client{Client: n.Operator("pop")}, time.Now().Unix()
 	views := []plan.View{{Time: now, Viewer: 1, Title: "/a/", Edge: "pop"}, {Time: now, Viewer: 1, Title: "/a/", Edge: "pop"}, {Time: now, Viewer: 2, Title: "/a/", Edge: "pop"}}

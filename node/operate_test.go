@@ -78,6 +78,7 @@ func TestOnlyTheFleetsCredentialsOpenTheControlPlaneAndTheAPI(t *testing.T) {
 }
 
 func TestStatusShowsWhoIsThereWithOrWithoutTheControlPlane(t *testing.T) {
+	t.Parallel()
 	n := Start(t, Operated)
 	n.Viewer("edge").Fetch(Object("a", MiB))
 	c := n.Operator("pop")
@@ -96,6 +97,7 @@ func TestStatusShowsWhoIsThereWithOrWithoutTheControlPlane(t *testing.T) {
 }
 
 func TestTrackersFollowDeathAndDrainsWhichOutliveRestarts(t *testing.T) {
+	t.Parallel()
 	n := Start(t, Operated)
 	c := n.Operator("control")
 	drain(t, c, operate.DrainRequest{Node: "edge"})
@@ -157,6 +159,7 @@ func TestAnOverloadedEdgeSpillsToTheNext(t *testing.T) {
 }
 
 func TestHomesMoveOnlyAfterTheGracePeriod(t *testing.T) {
+	t.Parallel()
 	for grace, moved := range map[string]bool{"1h": false, "0s": true} {
 		n := Start(t, "home_grace: "+grace+"\n"+Operated)
 		c := n.Operator("pop")

@@ -115,6 +115,7 @@ func pinnedBytes(n *Network) (bytes float64) {
 }
 
 func TestViewsBecomeAPlanWhoseTitlesCostTheirFirstViewerNoTransit(t *testing.T) {
+	t.Parallel()
 	n := startPlanned(t, "", Operated)
 	c := n.Operator("pop2")
 	look(n, "/film/", 30)
@@ -146,6 +147,7 @@ func TestViewsBecomeAPlanWhoseTitlesCostTheirFirstViewerNoTransit(t *testing.T) 
 }
 
 func TestOnlyTheChosenRenditionsArePinnedUntilThePlanIsRolledBack(t *testing.T) {
+	t.Parallel()
 	n := startPlanned(t, "window: always, renditions: 1", Operated)
 	c := n.Operator("control")
 	announce(t, c, "/new/manifest.mpd")
@@ -197,6 +199,7 @@ func TestAFillKeepsToItsRateAndResumesAfterARestart(t *testing.T) {
 }
 
 func TestAnEmptiedNodeIsWarmedFromItsPeersAtAnyHour(t *testing.T) {
+	t.Parallel()
 	n := startPlanned(t, "", Operated)
 	c := n.Operator("pop")
 	announce(t, c, "/film/manifest.mpd")
@@ -216,6 +219,7 @@ func TestAnEmptiedNodeIsWarmedFromItsPeersAtAnyHour(t *testing.T) {
 }
 
 func TestOnePlannerLeadsAndAnotherKeepsItsSchedule(t *testing.T) {
+	t.Parallel()
 	n := Prepare(t, "planning: {every: 1s}\n"+strings.ReplaceAll(Operated, "[core], peer", "[core, planner], peer"))
 	n.Run(n.Fleet.Names()...)
 	n.AwaitLinks()
@@ -243,6 +247,7 @@ func TestOnePlannerLeadsAndAnotherKeepsItsSchedule(t *testing.T) {
 }
 
 func TestViewsNameNoAddressAndNeverHoldUpARequest(t *testing.T) {
+	t.Parallel()
 	n := startPlanned(t, "retention: 1h", WithService(Operated, "title: ['/shows/*/']"))
 	c := n.Operator("pop")
 	look(n, "/shows/one/dash/", 1)
@@ -273,6 +278,7 @@ func TestViewsNameNoAddressAndNeverHoldUpARequest(t *testing.T) {
 }
 
 func TestARestartKeepsTitlesReadyAndAPurgeHasThemFilledAgain(t *testing.T) {
+	t.Parallel()
 	n := startPlanned(t, "", Operated)
 	c := n.Operator("pop")
 	announce(t, c, "/film/manifest.mpd")
@@ -297,6 +303,7 @@ func TestARestartKeepsTitlesReadyAndAPurgeHasThemFilledAgain(t *testing.T) {
 }
 
 func TestImportedTitlesAreSpelledAsPlayersSendThem(t *testing.T) {
+	t.Parallel()
 	n := startPlanned(t, "", Operated)
 	c, batch := n.Operator("pop"), plan.Views{Format: plan.Format, Views: []plan.View{{Time: time.Now().AddDate(1, 0, 0).Unix(), Title: "/typo/"}}}
 	for viewer := range uint64(30) {

@@ -52,6 +52,7 @@ func storedObjects(n *Network) (objects float64) {
 }
 
 func TestAPurgeRemovesEveryChunkAndVariantOnEveryNode(t *testing.T) {
+	t.Parallel()
 	n := Start(t, Operated)
 	body, change := changeable(n, MiB+10)
 	check := func(path string, want []byte) {
@@ -140,6 +141,7 @@ func TestAResponseUnderWayNeverMixesBytesFromBothSidesOfAPurge(t *testing.T) {
 }
 
 func TestANodeThatWasDownAppliesAPurgeBeforeItServes(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name, stopped string
 		kept          string
@@ -171,6 +173,7 @@ func TestANodeThatWasDownAppliesAPurgeBeforeItServes(t *testing.T) {
 }
 
 func TestANodeThatCannotReachTheControlPlaneLearnsFromItsNeighbours(t *testing.T) {
+	t.Parallel()
 	n := Prepare(t, Operated)
 	n.Run("control", "pop", "pop2", "core2", "edge", "edge2", "edge3")
 	agreed := n.Text
@@ -192,6 +195,7 @@ func TestANodeThatCannotReachTheControlPlaneLearnsFromItsNeighbours(t *testing.T
 }
 
 func TestPurgesOutliveRestartsAndTheLossOfTheControlPlanesData(t *testing.T) {
+	t.Parallel()
 	for name, layout := range map[string]string{"single": strings.Replace(Single, "ram:", "disk: 64MiB, ram:", 1), "fleet": Operated} {
 		t.Run(name, func(t *testing.T) {
 			n := Start(t, layout)

@@ -140,10 +140,10 @@ type Exchange struct {
 	parts                              [httpcache.MaxRanges]httpcache.Range
 	stored                             contentstore.Chunk
 
-	asked                                gate.Request
+	asked                                             gate.Request
 	targetBuffer, tokenBuffer, carryBuffer, keyBuffer []byte
-	encodings                            []byte // The last Accept-Encoding that was read,
-	gzipWelcome                          bool   // and what it said.
+	encodings                                         []byte // The last Accept-Encoding that was read,
+	gzipWelcome                                       bool   // and what it said.
 }
 
 // progress is what has been found out and done about one request.
@@ -205,6 +205,7 @@ func (e *Edge) Serve(x *Exchange) {
 	if x.visit.Leave(); e.Views != nil {
 		e.noteView(x)
 	}
+	e.metrics.firstByte.Observe(x.headerTime.Seconds())
 	if e.metrics.requests[x.outcome.kind].Inc(); x.logged {
 		e.logAccess(x)
 	}
@@ -215,8 +216,7 @@ func (x *Exchange) Begin(status int, length int64, fields ccn.Header, own []byte
 	if status/100 == 3 && status != http.StatusNotModified && x.service != nil {
 		fields = x.carryThrough(fields)
 	}
-	if x.status = status; x.logged {
-		x.headerTime = time.Since(x.began)
+	if x.status, x.headerTime = status, time.Since(x.began); x.logged {
 		own = fmt.Appendf(own, "X-Request-ID: %016x\r\n", x.id)
 	}
 	x.Responder.Begin(status, length, fields, own)

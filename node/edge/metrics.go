@@ -17,6 +17,7 @@ type metrics struct {
 	requests                        [kinds]prometheus.Counter
 	bytes                           [sources]prometheus.Counter
 	manifests                       [results]prometheus.Counter
+	firstByte                       prometheus.Histogram
 	rewrites                        prometheus.Counter
 	readAheads, refusals, keptOnOld *prometheus.CounterVec
 }
@@ -38,6 +39,9 @@ func newMetrics(r prometheus.Registerer) (m metrics) {
 		m.manifests[i] = manifests.WithLabelValues(name)
 	}
 	m.rewrites = promauto.With(r).NewCounter(prometheus.CounterOpts{Name: "vipeer_manifest_rewrites_total", Help: "Manifests that had to be parsed to be served."})
+	m.firstByte = promauto.With(r).NewHistogram(prometheus.HistogramOpts{
+		Name: "vipeer_response_header_seconds", Help: "The time from a player's request to the header of its response.", Buckets: prometheus.ExponentialBuckets(25e-6, 2.5, 15),
+	})
 	m.readAheads = counters("vipeer_read_aheads_total", "Players' hints at their next segment, by result.", "result")
 	m.refusals = counters("vipeer_access_refused_total", "Requests that were not let in, by the check that refused them.", "service", "check")
 	m.keptOnOld = counters("vipeer_cutover_redirects_total", "Requests that were sent to the old tier.", "service")
