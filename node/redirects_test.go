@@ -44,6 +44,38 @@ func TestAliasesAreTakenForTheOriginButNeverContacted(t *testing.T) {
 	alias.WantRequests(t, "/", 0)
 }
 
+func TestURLsThatAreLeftElsewhereAreCountedAndTheirHostIsLogged(t *testing.T) {
+	log := &logRecorder{TB: t}
+	n := Start(log, WithService(Tree, "aliases: [known.test]"))
+	serveText(n, "/a.m3u8", `#EXTM3U
+#EXT-X-KEY:METHOD=SAMPLE-AES,URI="skd://key"
+#EXTINF:2,
+1.ts
+#EXTINF:2,
+https://known.test/2.ts
+#EXTINF:2,
+https://me:HIDDEN@other.test/a/3.ts?token=HIDDEN
+#EXTINF:2,
+https://me:HIDDEN@other.test/a/4.ts
+#EXTINF:2,
+https://other.test/b/5.ts
+`)
+	serveText(n, "/a.mpd", strings.Replace(mpd, "<Period>", "<BaseURL>https://third.test/film/</BaseURL><Period>", 1))
+	serveText(n, "/b.mpd", mpd)
+	for _, c := range []struct {
+		node, path string
+		total      float64
+	}{{"edge", "/a.m3u8", 2}, {"edge", "/a.m3u8?again", 4}, {"pop", "/b.mpd", 0}, {"pop", "/a.mpd", 1}} {
+		n.Viewer(c.node).Get(c.path).Want(200, nil)
+		if got := n.Metric(c.node, "vipeer_manifest_urls_elsewhere_total", "vod"); got != c.total {
+			t.Errorf("after %s, %s has counted %v, want %v", c.path, c.node, got, c.total)
+		}
+	}
+	if text := log.String(); strings.Count(text, "[https://other.test]") != 1 || !strings.Contains(text, "third.test") || strings.Contains(text, "HIDDEN") {
+		t.Errorf("the log is\n%s", text)
+	}
+}
+
 func TestAFollowedRedirectIsCachedAndCarriesNoCredentials(t *testing.T) {
 	mirror := NewOrigin(t)
 	n := Start(t, WithService(Tree, "follow_redirects: ["+hostOf(mirror.URL)+"], headers: [X-Session], origin_host: origin.test, origin_headers: {X-Gate: HIDDEN}"))

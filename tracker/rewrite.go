@@ -20,6 +20,8 @@ type Request struct {
 	// Carried is the prefix that held the viewer's tokens in front of Path, and Carry
 	// the one that shall hold them in the manifest. Either can be empty.
 	Carried, Carry string
+	// Elsewhere, unless nil, is told of URLs that stay as they are, being under no origin.
+	Elsewhere func(url string)
 }
 
 // move returns a Move without edges, under which the service has the given path.
@@ -34,7 +36,11 @@ func (r Request) move(f *fleet.Fleet, site, path string) manifest.Move {
 			if rest, ok := r.Service.Below(url); ok {
 				return r.Carry + path + rest, true
 			}
-			return f.PublicPath(url)
+			public, ok := f.PublicPath(url)
+			if !ok && r.Elsewhere != nil {
+				r.Elsewhere(url)
+			}
+			return public, ok
 		},
 	}
 }

@@ -194,8 +194,10 @@ func (e *Edge) rewriteOnce(x *Exchange, s shape, got *collector) *rewrite {
 func (e *Edge) rewrite(x *Exchange, s shape, got *collector) *rewrite {
 	e.metrics.rewrites.Inc()
 	text, err := httpcache.Decode(got.body.Bytes(), got.fields.Get("Content-Encoding"))
+	left := elsewhere{}
 	request := tracker.Request{
 		Site: string(e.appendSite(nil, x, s.secure)), Service: x.service.Service, Path: x.route.path, Name: x.name, Carried: s.carried, Carry: s.carry,
+		Elsewhere: left.add,
 	}
 	personal := false
 	switch {
@@ -207,6 +209,7 @@ func (e *Edge) rewrite(x *Exchange, s shape, got *collector) *rewrite {
 	default:
 		text, personal, err = tracker.RewriteInPlace(e.Fleet, e.Node, request, text)
 	}
+	e.reportElsewhere(x, request.Site, left)
 	switch {
 	case err != nil:
 		reason, _, _ := strings.Cut(withoutTokens(err.Error()), "?") // It may quote a URL, and so a token.

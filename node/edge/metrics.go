@@ -20,6 +20,7 @@ type metrics struct {
 	firstByte                       prometheus.Histogram
 	rewrites                        prometheus.Counter
 	readAheads, refusals, keptOnOld *prometheus.CounterVec
+	elsewhere                       *prometheus.CounterVec
 }
 
 func newMetrics(r prometheus.Registerer) (m metrics) {
@@ -43,6 +44,7 @@ func newMetrics(r prometheus.Registerer) (m metrics) {
 		Name: "vipeer_response_header_seconds", Help: "The time from a player's request to the header of its response.", Buckets: prometheus.ExponentialBuckets(25e-6, 2.5, 15),
 	})
 	m.readAheads = counters("vipeer_read_aheads_total", "Players' hints at their next segment, by result.", "result")
+	m.elsewhere = counters("vipeer_manifest_urls_elsewhere_total", "URLs of parsed manifests that lie under no origin. Those of one folder count once.", "service")
 	m.refusals = counters("vipeer_access_refused_total", "Requests that were not let in, by the check that refused them.", "service", "check")
 	m.keptOnOld = counters("vipeer_cutover_redirects_total", "Requests that were sent to the old tier.", "service")
 	return m

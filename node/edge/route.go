@@ -25,8 +25,10 @@ type service struct {
 	extra      httpcache.Extra
 	live       []string // Prefixes of names.
 	readAhead  *rate.Limiter
-	gate       *gate.Gate // Nil lets everybody in.
-	carried    []string   // The parameters that a manifest's URL hands on.
+
+	toldElsewhere rate.Sometimes
+	gate          *gate.Gate // Nil lets everybody in.
+	carried       []string   // The parameters that a manifest's URL hands on.
 }
 
 // A route is a place where a service is found. Without a host, it is on all.
@@ -43,6 +45,7 @@ func routesOf(f *fleet.Fleet, gates map[string]*gate.Gate) routes {
 	for i := range f.Services {
 		s := &service{Service: &f.Services[i], prefix: ccn.ServicePrefix(f.Services[i].Name), publicPath: f.Services[i].EdgePath(), extra: f.Services[i].Headers}
 		s.readAhead, s.gate, s.carried = newReadAheadLimit(s.ReadAhead), gates[s.Name], slices.Concat(s.CarryQuery, s.Access.ForwardQuery)
+		s.toldElsewhere.Interval = elsewhereInterval
 		for _, path := range s.Live {
 			s.live = append(s.live, s.prefix+path[len(s.Path):])
 		}
