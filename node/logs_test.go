@@ -55,7 +55,9 @@ func TestLogsFollowAViewerAcrossTheFleetAndNameTheNodesThatCannotTell(t *testing
 	n := Start(t, WithService(logging, "live: [/]"))
 	c, path, session := n.Operator("control"), Object("a", 1000), "a\"b\x1b[2J"
 	get := func(edge, viewer, path string) string {
-		return n.Viewer(edge).Get(path, "X-Forwarded-For", viewer).Header.Get("X-Request-ID")
+		id := n.Viewer(edge).Get(path, "X-Forwarded-For", viewer).Header.Get("X-Request-ID")
+		awaitLogs(t, c, operate.LogsRequest{ID: id}, 1) // So that the order is certain.
+		return id
 	}
 	first := get("edge", "192.0.2.7", path+"?CMCD="+url.QueryEscape("bs,sid=\"a\\\"b\x1b[2J\""))
 	get("edge2", "192.0.2.70", path)
