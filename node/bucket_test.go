@@ -60,11 +60,11 @@ func signedWith(secret string, r *http.Request) bool {
 }
 
 // refuse answers with an error that echoes the request's credentials, as S3's do.
-func refuse(w http.ResponseWriter, r *http.Request, status int, code, message string) {
+func refuse(w http.ResponseWriter, r *http.Request, status int, code string) {
 	w.Header().Set("X-Amz-Request-Id", "HIDDEN")
 	w.WriteHeader(status)
-	_, _ = fmt.Fprintf(w, "<Error><Code>%s</Code><Message>%s %s</Message><CanonicalRequest>%s</CanonicalRequest></Error>",
-		code, message, accessKey, r.Header.Get("X-Amz-Security-Token"))
+	_, _ = fmt.Fprintf(w, "<Error><Code>%s</Code><Message>%s</Message><CanonicalRequest>%s</CanonicalRequest></Error>",
+		code, accessKey, r.Header.Get("X-Amz-Security-Token"))
 }
 
 // A bucketNetwork is a fleet before a bucket in which every key is an object, and its log.
@@ -102,7 +102,7 @@ func startBucket(t *testing.T, layout, service string) *bucketNetwork {
 	b.writeSecret(secretKey + "\n")
 	b.Origin.Handle("", func(w http.ResponseWriter, r *http.Request) {
 		if !signedWith(b.secret.Load().(string), r) {
-			refuse(w, r, 403, "SignatureDoesNotMatch", "")
+			refuse(w, r, 403, "SignatureDoesNotMatch")
 			return
 		}
 		w.Header().Set("X-Amz-Meta-Owner", "HIDDEN")
@@ -185,12 +185,12 @@ func TestViewersCannotCommandABucket(t *testing.T) {
 func TestOnlyADenialThatCanMeanMissingBecomes404(t *testing.T) {
 	for setting, missing := range map[string]int{"false": 403, "true": 404} {
 		b := startBucket(t, Single, "origins: [ORIGIN], s3: {"+bucketKeys+", missing_is_404: "+setting+"}")
-		for path, message := range map[string]string{"/missing": "Access Denied", "/closed": "not authorized to perform: s3:GetObject"} {
-			b.Origin.Handle(path, func(w http.ResponseWriter, r *http.Request) { refuse(w, r, 403, "AccessDenied", message) })
+		for path, code := range map[string]string{"/missing": "AccessDenied", "/archived": "InvalidObjectState"} {
+			b.Origin.Handle(path, func(w http.ResponseWriter, r *http.Request) { refuse(w, r, 403, code) })
 		}
 		b.ask("GET", "/missing", missing)
 		b.ask("HEAD", "/missing", missing, "Authorization", "the viewer's")
-		b.ask("GET", "/closed", 403)
+		b.ask("GET", "/archived", 403)
 		if strings.Count(b.log.String(), "denies access") != 1 || b.Metric("edge", "vipeer_origin_healthy") != 1 {
 			t.Errorf("the origin counts as failing, or the log is\n%s", b.log)
 		}
@@ -213,7 +213,7 @@ func TestABucketThatRefusesOurKeysIsAFailingOrigin(t *testing.T) {
 		b := startBucket(t, Single, "origins: [ORIGIN], s3: {"+bucketKeys+", missing_is_404: true}")
 		b.Origin.Handle("", func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Date", time.Now().Add(c.skew).UTC().Format(http.TimeFormat))
-			refuse(w, r, c.status, c.code, "")
+			refuse(w, r, c.status, c.code)
 		})
 		b.ask("GET", "/a", 503, "Authorization", "the viewer's")
 		if !strings.Contains(b.log.String(), c.fix) || b.Metric("edge", "vipeer_origin_healthy") != 0 {

@@ -42,8 +42,8 @@ var fixes = map[string]string{
 }
 
 // An s3Error is what is used of an error's body. The rest can echo the access key
-// and the signed text, as can the message, which is therefore never shown.
-type s3Error struct{ Code, Message string }
+// and the signed text.
+type s3Error struct{ Code string }
 
 var plainWord = regexp.MustCompile(`^[A-Za-z]{1,48}$`)
 
@@ -80,7 +80,7 @@ func (b *bucket) screen(resp *response, o *origin) (*response, error) {
 		if fix := e.fix(resp, time.Now()); fix != "" {
 			return nil, fmt.Errorf("%s: the bucket answered %s; %s", resp.Request.URL.Host, strings.TrimSpace(fmt.Sprint(status, " ", e.Code)), fix)
 		} else if e.Code == "AccessDenied" {
-			status = b.denied(e, o)
+			status = b.denied(o)
 		}
 	}
 	own := ownResponse(status)
@@ -119,15 +119,14 @@ func (e s3Error) fix(resp *response, now time.Time) string {
 
 // denied returns the status for AccessDenied, which S3 also says of a missing object
 // to keys that may not list the bucket. It warns unless that is the likely reason.
-func (b *bucket) denied(e s3Error, o *origin) int {
-	missing := b.MissingIs404 && !strings.Contains(e.Message, "s3:GetObject")
-	if !missing || !b.proven.Load() {
+func (b *bucket) denied(o *origin) int {
+	if !b.MissingIs404 || !b.proven.Load() {
 		b.quiet.Do(func() {
 			o.log.Warn("the bucket denies access; let the keys read its objects, or if this one is missing, set missing_is_404",
 				"missing_is_404", b.MissingIs404, "has_read_others", b.proven.Load())
 		})
 	}
-	if missing {
+	if b.MissingIs404 {
 		return http.StatusNotFound
 	}
 	return http.StatusForbidden
