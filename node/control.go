@@ -27,15 +27,6 @@ const AddressFile = "admin.address"
 
 func (n *Node) folder() string { return filepath.Join(n.Fleet().StateDir(), n.Name) }
 
-// loadKeys returns a node's keys, which it can do without if it talks to no other.
-func loadKeys(l *Layout, name string) (*identity.Credentials, error) {
-	keys, err := identity.Load(l.StateDir(), name)
-	if errors.Is(err, identity.ErrNoKeys) && len(l.neighbours(name))+len(l.Control) == 0 {
-		return &identity.Credentials{}, nil
-	}
-	return keys, err
-}
-
 // embedControl starts NATS if it belongs in this node. A port that the system
 // chose is written back, as for the node's other addresses.
 func (n *Node) embedControl() (err error) {
@@ -43,7 +34,7 @@ func (n *Node) embedControl() (err error) {
 	if f.ControlHost() != n.Node {
 		return nil
 	}
-	if n.server, err = control.Embed(n.Name, string(f.ControlBind()), filepath.Join(n.folder(), "control"), n.keys.Serving(true), n.log); err != nil {
+	if n.server, err = control.Embed(n.Name, string(f.ControlBind()), filepath.Join(n.folder(), "control"), n.keys, n.log); err != nil {
 		return fmt.Errorf("node %s cannot run the control plane on %s: %w", n.Name, f.ControlBind(), err)
 	}
 	host, _, _ := net.SplitHostPort(f.Control[0])
@@ -58,9 +49,9 @@ func (n *Node) connect(listener control.Listener) (control.Bus, error) {
 	if len(f.Control) == 0 {
 		return control.Alone{Self: n.Name, Listener: listener}, nil
 	}
-	config := control.Config{Self: n.Name, Servers: f.Control, TLS: n.keys.Dialling(identity.Cluster), Embedded: n.server, Listener: listener, Log: n.log}
+	config := control.Config{Self: n.Name, Servers: f.Control, Host: identity.Cluster, Keys: n.keys, Embedded: n.server, Listener: listener, Log: n.log}
 	if host := f.ControlHost(); host != nil {
-		config.TLS = n.keys.Dialling(host.Name)
+		config.Host = host.Name
 	}
 	client, err := control.Connect(config)
 	if err != nil {
@@ -98,7 +89,7 @@ func (n *Node) leaveAddress() {
 }
 
 func (n *Node) measure(alone bool) operate.Reading {
-	r := operate.Reading{Problem: n.Ready(), Remarks: n.reloaded.Load().remarks()}
+	r := operate.Reading{Problem: n.Ready(), Remarks: slices.Concat(n.reloaded.Load().remarks(), n.expiryRemarks())}
 	var usage syscall.Rusage
 	if alone && syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil {
 		r.CPU = time.Duration(usage.Utime.Nano()+usage.Stime.Nano()) / time.Duration(runtime.GOMAXPROCS(0))
@@ -110,9 +101,13 @@ func (n *Node) measure(alone bool) operate.Reading {
 		r.Capacity, r.Stored = r.Capacity+s.Capacity, r.Stored+s.Used
 	}
 	up := n.faces.Up()
+	r.LinkFaults = map[string]string{}
 	for _, neighbour := range n.layout.Load().neighbours(n.Name) {
 		if !slices.Contains(up, neighbour.Name) {
 			r.LinksDown = append(r.LinksDown, neighbour.Name)
+			if fault := n.faces.Fault(neighbour.Name); fault != "" {
+				r.LinkFaults[neighbour.Name] = fault
+			}
 		}
 	}
 	r.LastAnswer = n.faces.LastAnswer()

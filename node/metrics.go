@@ -8,10 +8,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/vipeer-cdn/vipeer/contentstore"
+	"github.com/vipeer-cdn/vipeer/node/operate"
 )
 
 func (n *Node) registerMetrics() {
 	n.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	own := operate.OwnVersions()
+	promauto.With(n.Metrics).NewGauge(prometheus.GaugeOpts{
+		Name: "vipeer_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": own.Program, "protocol": own.Protocol},
+	}).Set(1)
+	n.registerKeyMetrics()
 	if n.registerControlMetrics(); n.store == nil {
 		return
 	}

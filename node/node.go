@@ -21,6 +21,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/identity"
 	"github.com/vipeer-cdn/vipeer/internal/purge"
+	"github.com/vipeer-cdn/vipeer/internal/version"
 	"github.com/vipeer-cdn/vipeer/node/edge"
 	"github.com/vipeer-cdn/vipeer/node/face"
 	"github.com/vipeer-cdn/vipeer/node/forward"
@@ -81,7 +82,7 @@ func (n *Node) load() (err error) {
 		n.purges.SetCaughtUp()
 	}
 	n.agent = operate.New(operate.Config{
-		Self: n.Name, Fleet: n.Fleet, Purges: n.purges, Dir: n.folder(), Tracker: n.tracker.Load, Changed: n.refresh, Analytics: n.process.Analytics, FleetKey: n.keys.FleetKey, Log: n.log,
+		Self: n.Name, Fleet: n.Fleet, Purges: n.purges, Dir: n.folder(), Tracker: n.tracker.Load, Changed: n.refresh, Analytics: n.process.Analytics, Keys: n.keys, Log: n.log,
 		Reload: Group{n}.Reload, Measure: func() operate.Reading { return n.measure(len(n.process.nodes) == 1) },
 	})
 	if n.Fetches() {
@@ -94,7 +95,7 @@ func (n *Node) load() (err error) {
 
 func (n *Node) loadDataPlane() (err error) {
 	budget := budgetOf(n.Node)
-	n.pool, n.gossip, n.outdated = chunk.NewPool(budget.buffers), gossip.New(n.Name, n.purges), make(chan struct{}, 1)
+	n.pool, n.gossip, n.outdated = chunk.NewPool(budget.buffers), gossip.New(n.Name, n.purges, n.keys, n.log), make(chan struct{}, 1)
 	faces := face.Config{
 		Self: n.Name, Credentials: n.keys, UDP: n.sockets.peerUDP, Pool: n.pool, Changed: n.announce, Talk: n.gossip.Talk, Log: n.log, Metrics: n.Metrics,
 	}
@@ -161,11 +162,14 @@ func (n *Node) serve() error {
 	n.registerMetrics()
 	if n.sockets.admin != nil {
 		n.admin = admin.Serve(n.sockets.admin, admin.Config{
-			Metrics: n.Metrics, Ready: n.Ready, API: n.agent.API(n.keys.Admits), TLS: n.keys.Serving(false), Profiling: n.process.Profiling, Log: n.log,
+			Metrics: n.Metrics, Ready: n.Ready, API: n.agent.API(n.keys.Admits), TLS: n.keys.Serving(), Profiling: n.process.Profiling, Log: n.log,
 		})
 		n.leaveAddress()
 	}
-	attributes := []any{"roles", n.Roles}
+	for _, remark := range n.expiryRemarks() {
+		n.log.Warn(remark)
+	}
+	attributes := []any{"version", version.Number(), "config", n.Fleet().Sum(), "roles", n.Roles}
 	for i, address := range []fleet.Address{n.HTTP, n.HTTPS, n.Peer, n.Admin} {
 		if address != "" {
 			attributes = append(attributes, [...]string{"http", "https", "peer", "admin"}[i], address)
@@ -196,6 +200,8 @@ func (n *Node) Ready() error {
 	switch {
 	case n.stopping.Load():
 		return errStopping
+	case n.keys.Err() != nil:
+		return n.keys.Err()
 	case slices.Contains(n.agent.DrainedNodes(), n.Name):
 		return errDrained
 	case n.Fetches() && !n.routes.Load().FIB.ReachesPoP():

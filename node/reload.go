@@ -1,12 +1,14 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/accesslog"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/version"
 	"github.com/vipeer-cdn/vipeer/node/edge"
 	"github.com/vipeer-cdn/vipeer/node/edge/gate"
 	"github.com/vipeer-cdn/vipeer/tracker"
@@ -35,6 +37,8 @@ type reloaded struct {
 func (r *reloaded) remarks() []string {
 	if r == nil {
 		return nil
+	} else if mismatch, ok := errors.AsType[*version.MismatchError](r.err); ok { // Other errors can quote the file, and anybody may ask.
+		return []string{"it refused the last reload: " + mismatch.Error()}
 	} else if r.err != nil {
 		return []string{"it refused the last reload"}
 	}

@@ -5,11 +5,9 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/vipeer-cdn/vipeer/internal/identity"
 	. "github.com/vipeer-cdn/vipeer/internal/testnet"
 	"github.com/vipeer-cdn/vipeer/node/operate"
 )
@@ -91,22 +89,6 @@ links:
 	n.Write(before)
 	reload(t, n, operate.Done)
 	Eventually(t, "it is shut out", func() bool { return n.Metric("new", "vipeer_face_up") == 0 && sentTo(n, "pop2") == "edge" })
-}
-
-func TestAReloadTakesInNewKeysAndANewToken(t *testing.T) {
-	n := Start(t, Operated)
-	old := n.Operator("edge")
-	_ = os.Remove(identity.TokenPath(n.Fleet.StateDir()))
-	_ = os.Remove(filepath.Join(n.Fleet.StateDir(), "core", "node.crt"))
-	n.Write(n.Text)
-	if _, err := old.Reload(t.Context()); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := old.Purge(t.Context(), paths("/a")); err == nil {
-		t.Error("the old token still works")
-	}
-	purged(t, n.Operator("core"), paths("/a"))
-	n.Viewer("edge").Fetch(Object("a", 10))
 }
 
 func TestWhatAFormerOriginGaveIsConfirmedByTheNewOneBeforeItIsServed(t *testing.T) {

@@ -84,10 +84,11 @@ type initResult struct {
 }
 
 type nodeKeys struct {
-	Name   string   `json:"name"`
-	Folder string   `json:"folder"`
-	New    bool     `json:"new"`
-	Needs  []string `json:"also_needs,omitempty"`
+	Name    string   `json:"name"`
+	Folder  string   `json:"folder"`
+	New     bool     `json:"new"`
+	Revoked bool     `json:"revoked,omitempty"`
+	Needs   []string `json:"also_needs,omitempty"`
 }
 
 func initCommand() *cobra.Command {
@@ -95,7 +96,7 @@ func initCommand() *cobra.Command {
 		Use:   "init FLEET",
 		Short: "Make a fleet's keys, and a file to start from if there is none",
 		Long: "Makes the fleet's authority, its admin token, and a key for each node that has none,\n" +
-			"and says which files go where. Run it again after adding a node.",
+			"and says which files go where. Run it again after adding a node, or to have a\nnode's folder written again with the keys that it had.",
 		Example: "  vipeer init fleet.yaml",
 		Args:    oneFleetFile,
 	}
@@ -126,14 +127,38 @@ func initFleet(file string) (*initResult, error) {
 		return nil, err
 	}
 	issued, err := identity.Issue(f.StateDir(), f.Names())
-	if err == nil && len(f.Control) > 0 && f.ControlHost() == nil {
-		result.Cluster, err = control.WriteCluster(f.StateDir(), f.Control)
+	if err != nil {
+		return nil, err
+	}
+	revoked := map[string]bool{}
+	switch authority, err := identity.Open(f.StateDir(), f.Names()); {
+	case errors.Is(err, identity.ErrNoAuthority): // Every node has its keys.
+	case err != nil:
+		return nil, err
+	default:
+		defer authority.Close()
+		for _, m := range authority.Roll() {
+			revoked[m.Name] = m.Revoked
+		}
+		if servers := outsideServers(f); servers != nil {
+			if result.Cluster, err = control.WriteCluster(f.StateDir(), authority, servers); err != nil {
+				return nil, err
+			}
+		}
 	}
 	result.Authority, result.Token = filepath.Join(f.StateDir(), identity.AuthorityDir), identity.TokenPath(f.StateDir())
 	for _, name := range f.Names() {
-		result.Nodes = append(result.Nodes, nodeKeys{name, filepath.Join(f.StateDir(), name), slices.Contains(issued, name), f.FilesOf(f.Node(name))})
+		result.Nodes = append(result.Nodes, nodeKeys{name, filepath.Join(f.StateDir(), name), slices.Contains(issued, name), revoked[name], f.FilesOf(f.Node(name))})
 	}
-	return result, err
+	return result, nil
+}
+
+// outsideServers returns those of a NATS cluster of the operator's own, or nil.
+func outsideServers(f *fleet.Fleet) []string {
+	if len(f.Control) == 0 || f.ControlHost() != nil {
+		return nil
+	}
+	return f.Control
 }
 
 func (r *initResult) print(w *tabwriter.Writer) error {
@@ -142,7 +167,11 @@ func (r *initResult) print(w *tabwriter.Writer) error {
 	}
 	_, _ = fmt.Fprintln(w, "Each node needs the fleet file and these:")
 	for _, n := range r.Nodes {
-		_, _ = fmt.Fprintf(w, "  %s\t%s\t%s\n", n.Name, strings.Join(append([]string{n.Folder}, n.Needs...), ", "), map[bool]string{true: "new keys", false: "keys kept"}[n.New])
+		keys := map[bool]string{true: "new keys", false: "keys kept"}[n.New]
+		if n.Revoked {
+			keys = "revoked; `vipeer keys renew " + n.Name + "` makes new keys"
+		}
+		_, _ = fmt.Fprintf(w, "  %s\t%s\t%s\n", n.Name, strings.Join(append([]string{n.Folder}, n.Needs...), ", "), keys)
 	}
 	if len(r.Cluster) > 0 {
 		_, _ = fmt.Fprintf(w, "\nEach NATS server, 2.10 or later, needs the folder %s, and is started there, in the order of control:\n", filepath.Dir(r.Cluster[0]))
@@ -150,7 +179,10 @@ func (r *initResult) print(w *tabwriter.Writer) error {
 	for _, file := range r.Cluster {
 		_, _ = fmt.Fprintf(w, "  nats-server -c %s\n", filepath.Base(file))
 	}
-	_, _ = fmt.Fprintf(w, "\nKeep %s private. No node needs it; init does, to add nodes.\n", r.Authority)
+	if len(r.Cluster) > 0 {
+		_, _ = fmt.Fprintln(w, "Servers that run already let in a new node once they have that folder again, and a SIGHUP.")
+	}
+	_, _ = fmt.Fprintf(w, "\nKeep %s private, and back it up. No node needs it; init and keys do.\n", r.Authority)
 	_, _ = fmt.Fprintf(w, "Who purges, drains, prefetches or reloads needs its %s and authority.crt.\n", filepath.Base(r.Token))
 	_, _ = fmt.Fprintf(w, "Start a node with `vipeer serve %s --node NAME`, or all of them here without --node.\n", r.File)
 	return w.Flush()

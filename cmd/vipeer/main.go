@@ -10,19 +10,23 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/vipeer-cdn/vipeer/internal/version"
 )
 
 func main() {
 	root := &cobra.Command{
 		Use:           "vipeer",
 		Short:         "A distributed video cache for an ISP's own network",
+		Version:       version.Program(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, c.CommandPath())
 	})
-	root.AddCommand(demoCommand(), serveCommand(), initCommand(), checkCommand(), rewriteCommand(), signCommand(), storeCommand(), topoCommand())
+	root.AddCommand(demoCommand(), serveCommand(), initCommand(), keysCommand(), checkCommand(), rewriteCommand(), signCommand(), storeCommand(), topoCommand(), versionCommand())
 	root.AddCommand(statusCommand(), purgeCommand(), prefetchCommand(), drainCommand(), explainCommand(), logsCommand(), reloadCommand(), planCommand())
 	root.AddCommand(predictCommand(), jobsCommand(), placeCommand(), simCommand(), labCommand(), labInsideCommand())
 	if err := root.Execute(); err != nil {

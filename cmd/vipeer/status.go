@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 func statusCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:     "status {--fleet FLEET | --state DIR}",
-		Short:   "Show the health, load and capacity of every node",
+		Short:   "Show the health, load, capacity and version of every node",
 		Example: "  vipeer status --fleet fleet.yaml",
 		Args:    noArguments,
 	}
@@ -34,11 +35,12 @@ func statusCommand() *cobra.Command {
 }
 
 func printStatus(p printer, status *operate.Status) {
-	p.line("NODE\tROLES\tSTATE\tLOAD\tREQUESTS\tTO PLAYERS\tSTORED\tNOTES")
+	p.line("NODE\tROLES\tSTATE\tLOAD\tREQUESTS\tTO PLAYERS\tSTORED\tVERSION\tCONFIG\tNOTES")
 	for _, n := range status.Nodes {
-		figures := "-\t-\t-\t-"
+		figures := "-\t-\t-\t-\t-\t-"
 		if r := n.Report; r != nil {
-			figures = fmt.Sprintf("%.0f%%\t%.0f/s\t%s\t%s of %s", 100*r.Used, r.Requests, bitRate(r.Egress), humanize.IBytes(uint64(r.Stored)), humanize.IBytes(uint64(r.Capacity)))
+			figures = fmt.Sprintf("%.0f%%\t%.0f/s\t%s\t%s of %s\t%s\t%s", 100*r.Used, r.Requests, bitRate(r.Egress), humanize.IBytes(uint64(r.Stored)), humanize.IBytes(uint64(r.Capacity)),
+				r.Versions.Program, cmp.Or(r.File, "-"))
 		}
 		p.line("%s\t%s\t%s\t%s\t%s", n.Name, strings.ReplaceAll(strings.Trim(fmt.Sprint(n.Roles), "[]"), " ", ","), n.State, figures, strings.Join(n.Notes, "; "))
 	}

@@ -45,6 +45,8 @@ type News struct {
 	CaughtUp bool   // It has made sure of that since it started.
 	Wants    bool   // It asks for those that follow.
 	Purges   []Purge
+
+	Revocations []byte // The authority's signed list, if it is new to this session.
 }
 
 const patternSize = 10
@@ -107,6 +109,7 @@ func appendNews(dst []byte, n *News) []byte {
 	for _, p := range n.Purges {
 		e.bytes(5, AppendPurge(nil, p))
 	}
+	e.bytes(6, n.Revocations)
 	return e
 }
 
@@ -127,6 +130,8 @@ func parseNews(b []byte) (*News, error) {
 			var p Purge
 			p, d.err = ParsePurge(d.data)
 			n.Purges = append(n.Purges, p)
+		case 6:
+			n.Revocations = slices.Clone(d.data)
 		}
 	}
 	return n, d.err

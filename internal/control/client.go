@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,6 +12,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
+
+	"github.com/vipeer-cdn/vipeer/internal/identity"
 )
 
 const (
@@ -30,8 +31,9 @@ const (
 type Config struct {
 	Self     string
 	Servers  []string
-	TLS      *tls.Config
-	Embedded *Server // In place of those two, where this node has the server.
+	Host     string // The name that they must prove: a node's, or identity.Cluster.
+	Keys     *identity.Credentials
+	Embedded *Server // In place of those three, where this node has the server.
 	Listener Listener
 	Log      *slog.Logger
 }
@@ -44,9 +46,10 @@ type Client struct {
 	replicas int
 	config   Config
 
-	ctx       context.Context
-	cancel    context.CancelFunc
-	questions chan struct{} // Holds a token for each that is being answered.
+	ctx        context.Context
+	cancel     context.CancelFunc
+	questions  chan struct{} // Holds a token for each that is being answered.
+	rechecking sync.WaitGroup
 
 	mu    sync.Mutex
 	fault error // Of the last attempt to connect.
@@ -58,6 +61,9 @@ func Connect(config Config) (_ *Client, err error) {
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	if c.conn, err = nats.Connect(strings.Join(config.Servers, ","), c.options(config)...); err != nil {
 		return nil, fmt.Errorf("control: %w", err)
+	}
+	if config.Embedded == nil {
+		c.rechecking.Go(c.recheckServer)
 	}
 	answer := func(m *nats.Msg) {
 		select {
@@ -97,8 +103,12 @@ func (c *Client) options(config Config) []nats.Option {
 		config.Listener.Connected()
 	}
 	failed := func(_ *nats.Conn, err error) {
-		if errors.Is(err, nats.ErrSecureConnWanted) || strings.Contains(fmt.Sprint(err), "certificate") {
-			err = fmt.Errorf("%w; the server needs the keys and settings that `vipeer init` writes", err)
+		switch text := strings.ToLower(fmt.Sprint(err)); {
+		case errors.Is(err, identity.ErrRevoked):
+		case strings.Contains(text, nats.AUTHORIZATION_ERR):
+			err = fmt.Errorf("%w; this node is revoked, or the server needs the newest %s and a SIGHUP", err, usersFile)
+		case errors.Is(err, nats.ErrSecureConnWanted) || strings.Contains(text, "certificate"):
+			err = fmt.Errorf("%w; the server needs the keys and settings that `vipeer init` writes, and this node keys that are not revoked", err)
 		}
 		c.mu.Lock()
 		c.fault = err
@@ -122,7 +132,7 @@ func (c *Client) options(config Config) []nats.Option {
 	if config.Embedded != nil {
 		return append(options, nats.InProcessServer(config.Embedded.server))
 	}
-	return append(options, nats.Secure(config.TLS))
+	return append(options, nats.Secure(config.Keys.Dialling(config.Host)))
 }
 
 // Bulk returns a second connection, which takes no questions. On it, blobs hold up no ping or order.
@@ -204,6 +214,7 @@ func (c *Client) Report(report []byte) { c.Notify(reports, report) }
 // Close implements Bus. It waits for the questions that are being answered.
 func (c *Client) Close() {
 	c.cancel()
+	c.rechecking.Wait()
 	c.conn.Close()
 	for range mostQuestions {
 		c.questions <- struct{}{}

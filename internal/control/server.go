@@ -1,25 +1,33 @@
 package control
 
 import (
-	"crypto/tls"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/vipeer-cdn/vipeer/internal/identity"
 )
 
 // ServerMemory is what an embedded server adds to its node.
 const ServerMemory = 64 << 20
 
 // A Server is NATS, embedded.
-type Server struct{ server *server.Server }
+type Server struct {
+	server     *server.Server
+	stop       context.CancelFunc
+	rechecking sync.WaitGroup
+}
 
-// Embed starts a server that keeps its streams in a folder. secure says who is let in.
-func Embed(name, address, dir string, secure *tls.Config, log *slog.Logger) (*Server, error) {
+// Embed starts a server that keeps its streams in a folder. It lets in the fleet's nodes,
+// for as long as keys trust them.
+func Embed(name, address, dir string, keys *identity.Credentials, log *slog.Logger) (*Server, error) {
 	host, portText, err := net.SplitHostPort(address)
 	port, _ := strconv.Atoi(portText)
 	if err != nil {
@@ -27,9 +35,11 @@ func Embed(name, address, dir string, secure *tls.Config, log *slog.Logger) (*Se
 	} else if port == 0 {
 		port = server.RANDOM_PORT
 	}
+	clients := &guests{keys: keys, all: map[uint64]guest{}}
 	s, err := server.NewServer(&server.Options{
 		ServerName: name, Host: host, Port: port, NoSigs: true,
-		TLSConfig: secure, TLSVerify: true, TLSTimeout: 5, MaxConn: 8192, MaxPending: 16 << 20,
+		TLSConfig: keys.Accepting(nil), TLSVerify: true, TLSTimeout: 5, CustomClientAuthentication: clients, AuthTimeout: 10,
+		MaxConn: 8192, MaxPending: 16 << 20,
 		JetStream: true, StoreDir: dir, DisableJetStreamBanner: true, JetStreamMaxMemory: 16 << 20, JetStreamMaxStore: 8 << 30,
 		SyncAlways: true, // Or an acknowledged purge could be lost with the power.
 	})
@@ -51,7 +61,15 @@ func Embed(name, address, dir string, secure *tls.Config, log *slog.Logger) (*Se
 		s.Shutdown()
 		return nil, err
 	}
-	return &Server{s}, nil
+	ctx, stop := context.WithCancel(context.Background())
+	embedded := &Server{server: s, stop: stop}
+	embedded.rechecking.Go(func() {
+		_ = identity.Recheck(ctx, func(now time.Time) error {
+			clients.recheck(s, now, log)
+			return nil
+		})
+	})
+	return embedded, nil
 }
 
 // Port returns the port on which it listens.
@@ -59,6 +77,8 @@ func (s *Server) Port() int { return s.server.Addr().(*net.TCPAddr).Port }
 
 // Close stops the server.
 func (s *Server) Close() {
+	s.stop()
+	s.rechecking.Wait()
 	s.server.Shutdown()
 	s.server.WaitForShutdown()
 }

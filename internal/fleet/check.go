@@ -22,9 +22,6 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*(\.[A-Za-z0-9][A-Z
 // check fills in the defaults and finds what the values alone do not show.
 func (c *checker) check() {
 	c.State = cmp.Or(c.State, "state")
-	if c.given("version") && c.Version != FormatVersion {
-		c.fault("version", "this program reads version %d of the fleet file, not %d; upgrade it", FormatVersion, c.Version)
-	}
 	c.positive("transit_cost", c.TransitCost)
 	c.checkServices()
 	if c.checkNodes(); len(c.faults) > 0 {

@@ -16,6 +16,7 @@ type Fault struct {
 	File    string `json:"file"`
 	Line    int    `json:"line"`
 	Message string `json:"message"` // With the fix.
+	cause   error
 }
 
 func (f Fault) String() string {
@@ -42,6 +43,16 @@ func (fs Faults) Error() string {
 	return strings.Join(lines, "\n")
 }
 
+// Unwrap returns the errors that faults stand for.
+func (fs Faults) Unwrap() (causes []error) {
+	for _, f := range fs {
+		if f.cause != nil {
+			causes = append(causes, f.cause)
+		}
+	}
+	return causes
+}
+
 // A checker gathers the faults of one file.
 type checker struct {
 	*Fleet
@@ -49,7 +60,7 @@ type checker struct {
 }
 
 func (c *checker) faultAt(line int, format string, args ...any) {
-	c.faults = append(c.faults, Fault{c.file, line, fmt.Sprintf(format, args...)})
+	c.faults = append(c.faults, Fault{File: c.file, Line: line, Message: fmt.Sprintf(format, args...)})
 }
 
 func (c *checker) fault(path, format string, args ...any) { c.faultAt(c.line(path), format, args...) }

@@ -66,7 +66,7 @@ func (f *Fleet) LoadGeofeed() (*Geofeed, error) {
 		text, err = io.ReadAll(io.LimitReader(file, maxGeofeedSize+1))
 	}
 	if err != nil {
-		return nil, Faults{{f.file, f.lines["geofeed"], fmt.Sprintf("the geofeed cannot be read: %v; give its path from the folder of this file", err)}}
+		return nil, Faults{{File: f.file, Line: f.lines["geofeed"], Message: fmt.Sprintf("the geofeed cannot be read: %v; give its path from the folder of this file", err)}}
 	}
 	g, err := parseGeofeed(file.Name(), text)
 	if err == nil {

@@ -16,6 +16,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/vipeer-cdn/vipeer/internal/version"
 )
 
 const (
@@ -48,7 +50,10 @@ func ReadText(path string) ([]byte, error) {
 func Parse(file string, text []byte) (*Fleet, error) {
 	f := &Fleet{file: file, sum: sumOf(text)}
 	c := decode(f, text, f)
-	if len(c.faults) == 0 {
+	if c.given("version") && f.Version != FormatVersion && (f.Version != 0 || len(c.faults) == 0) { // Its other faults may be none in that format.
+		err := version.Check("the fleet file", f.Version, FormatVersion)
+		return nil, Faults{{File: file, Line: c.line("version"), Message: err.Error(), cause: err}}
+	} else if len(c.faults) == 0 {
 		c.check()
 	}
 	if err := c.err(); err != nil {

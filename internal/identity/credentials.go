@@ -6,121 +6,178 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync"
 	"sync/atomic"
+
+	"github.com/vipeer-cdn/vipeer/internal/durable"
+	"github.com/vipeer-cdn/vipeer/internal/version"
 )
 
 // ErrNoKeys says that `init` has not been run for a node.
 var ErrNoKeys = errors.New("no keys")
 
 // Credentials are one node's keys. The zero Credentials have none, and fail every handshake.
-type Credentials struct{ current atomic.Pointer[keys] }
+type Credentials struct {
+	current atomic.Pointer[keys]
 
-type keys struct {
-	own       tls.Certificate
-	authority *x509.CertPool
-	tokenSum  []byte
+	mu      sync.Mutex // Held while current is replaced.
+	changed chan struct{}
+	unsaved bool // A list is in force that is not on disk.
 }
+
+// keys never change once they are in force.
+type keys struct {
+	trust
+	dir       string
+	own       tls.Certificate
+	tokenSums []string
+	fleetKey  []byte
+}
+
+var noKeys = &keys{}
 
 // hostName is the name in a node's certificate. It is never looked up.
 func hostName(node string) string { return node + ".vipeer.internal" }
 
 // Load reads a node's keys from its folder under state, and checks them as its
-// neighbours will.
+// neighbours will. Revoked keys load, and Err says so.
 func Load(state, node string) (*Credentials, error) {
 	dir := filepath.Join(state, node)
 	if !exists(filepath.Join(dir, nodeCert)) {
 		return nil, fmt.Errorf("node %s has %w in %s; run `vipeer init` on the fleet file, and copy that folder here if it was made elsewhere", node, ErrNoKeys, dir)
 	}
-	own, err := tls.LoadX509KeyPair(filepath.Join(dir, nodeCert), filepath.Join(dir, nodeKey))
+	k, err := readKeys(dir)
+	if _, other := errors.AsType[*version.MismatchError](err); other {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the keys in %s: %w; run `vipeer init` where the authority is, and copy the whole folder again", dir, err)
+	}
+	chain, err := parseCertificates(k.own.Certificate...)
+	if err == nil {
+		err = k.verify(chain, hostName(node))
+	}
 	if err != nil {
-		return nil, fmt.Errorf("reading the keys in %s: %w", dir, err)
-	}
-	k := &keys{own: own}
-	if k.authority, err = readAuthority(dir); err != nil {
-		return nil, err
-	}
-	if _, err := own.Leaf.Verify(x509.VerifyOptions{DNSName: hostName(node), Roots: k.authority}); err != nil {
-		return nil, fmt.Errorf("the keys in %s are not valid for node %s: %w; remove them and run `vipeer init` again", dir, node, err)
-	}
-	if _, ok := own.PrivateKey.(ed25519.PrivateKey); !ok {
-		return nil, fmt.Errorf("%s is no Ed25519 key", filepath.Join(dir, nodeKey))
-	}
-	if k.tokenSum, err = readTokenSum(dir); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the keys in %s are not valid for node %s: %w; run `vipeer keys renew %[2]s` where the authority is, and copy its folder here", dir, node, err)
 	}
 	c := &Credentials{}
 	c.current.Store(k)
 	return c, nil
 }
 
-func readAuthority(dir string) (*x509.CertPool, error) {
-	text, err := os.ReadFile(filepath.Join(dir, authorityCert))
-	pool := x509.NewCertPool()
-	pool.AppendCertsFromPEM(text)
-	return pool, err
+func readKeys(dir string) (k *keys, err error) {
+	text := map[string]string{}
+	for _, file := range []string{formatFile, tokenSumFile, fleetKeyFile} {
+		held, failure := os.ReadFile(filepath.Join(dir, file))
+		text[file], err = string(held), errors.Join(err, failure)
+	}
+	var format int
+	if _, failure := fmt.Sscanf(text[formatFile], formatLine, &format); failure == nil && format != Format {
+		return nil, version.Check("the key folder "+dir, format, Format)
+	} else if err != nil {
+		return nil, err
+	}
+	k = &keys{dir: dir, tokenSums: strings.Fields(text[tokenSumFile])}
+	if k.fleetKey, err = hex.DecodeString(strings.TrimSpace(text[fleetKeyFile])); err != nil || len(k.fleetKey) != fleetKeySize {
+		return nil, fmt.Errorf("%s is damaged", fleetKeyFile)
+	}
+	if k.own, err = tls.LoadX509KeyPair(filepath.Join(dir, nodeCert), filepath.Join(dir, nodeKey)); err != nil {
+		return nil, err
+	} else if _, ok := k.own.PrivateKey.(ed25519.PrivateKey); !ok {
+		return nil, fmt.Errorf("%s is no Ed25519 key", nodeKey)
+	}
+	if k.trust, err = readTrust(dir); err == nil && k.revoked == nil {
+		err = fmt.Errorf("%s is missing", revokedFile)
+	}
+	return k, err
 }
-
-// Replace puts other keys in force for new connections.
-func (c *Credentials) Replace(other *Credentials) { c.current.Store(other.current.Load()) }
-
-// Present reports whether there are keys.
-func (c *Credentials) Present() bool { return c.current.Load() != nil }
 
 func (c *Credentials) keys() *keys {
 	if k := c.current.Load(); k != nil {
 		return k
 	}
-	return &keys{authority: x509.NewCertPool()}
+	return noKeys
 }
 
-// Dialling returns the TLS settings that accept only the named node.
-func (c *Credentials) Dialling(node string, protocols ...string) *tls.Config {
-	return &tls.Config{
-		MinVersion: tls.VersionTLS13, NextProtos: protocols, RootCAs: c.keys().authority, ServerName: hostName(node),
-		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &c.keys().own, nil },
+// Present reports whether there are keys.
+func (c *Credentials) Present() bool { return c.keys() != noKeys }
+
+// Err returns an error if this node's own certificate is revoked.
+func (c *Credentials) Err() error {
+	if k := c.keys(); k != noKeys && k.revokes(k.own.Leaf) {
+		return fmt.Errorf("this node's certificate is %w; `vipeer keys renew %s` makes it new keys", ErrRevoked, k.own.Leaf.Subject.CommonName)
+	}
+	return nil
+}
+
+// Replace puts other keys in force. Revocations that were heard meanwhile stay.
+func (c *Credentials) Replace(other *Credentials) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !other.Present() {
+		return
+	}
+	next := *other.keys()
+	if heard := c.keys().revoked; heard != nil {
+		next.trust, _ = next.with(heard.Raw) // It fails for a list from a retired authority.
+	}
+	c.put(&next)
+}
+
+func (c *Credentials) put(k *keys) {
+	if c.current.Store(k); c.changed != nil {
+		close(c.changed)
+		c.changed = nil
 	}
 }
 
-// Serving returns the TLS settings by which this node proves its name. With
-// mutual, only the fleet's nodes are let in.
-func (c *Credentials) Serving(mutual bool, adjust ...func(*tls.Config)) *tls.Config {
-	settings := func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		k := c.current.Load()
-		if k == nil {
-			return nil, ErrNoKeys
-		}
-		config := &tls.Config{MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true, Certificates: []tls.Certificate{k.own}}
-		if mutual {
-			config.ClientCAs, config.ClientAuth = k.authority, tls.RequireAndVerifyClientCert
-		}
-		for _, change := range adjust {
-			change(config)
-		}
-		return config, nil
+// Changed returns a channel that is closed when the keys or the revocations next change.
+func (c *Credentials) Changed() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.changed == nil {
+		c.changed = make(chan struct{})
 	}
-	return &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: settings}
+	return c.changed
 }
 
-// Accepting returns the TLS settings that accept the fleet's nodes, if welcome
-// has nothing against their names.
-func (c *Credentials) Accepting(protocol string, welcome func(node string) error) *tls.Config {
-	return c.Serving(true, func(config *tls.Config) {
-		config.NextProtos, config.DynamicRecordSizingDisabled = []string{protocol}, true
-		config.VerifyConnection = func(state tls.ConnectionState) error {
-			if state.NegotiatedProtocol != protocol {
-				return fmt.Errorf("the peer does not speak %s", protocol)
-			}
-			return welcome(PeerName(state))
+// Revocations returns the newest list that this node knows, as the authority signed
+// it, and its number.
+func (c *Credentials) Revocations() (list []byte, number uint64) {
+	if k := c.keys(); k.revoked != nil {
+		return k.revoked.Raw, k.number()
+	}
+	return nil, 0
+}
+
+// Adopt puts a list of revocations in force and on disk, if the authority has signed it
+// and it is newer than the one held. So it does not matter who brings it.
+func (c *Credentials) Adopt(list []byte) (err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	next := *c.keys()
+	if next.trust, err = next.with(list); err != nil {
+		return err
+	} else if next.number() > c.keys().number() {
+		c.unsaved = true
+		c.put(&next)
+	}
+	if c.unsaved {
+		if err := durable.Replace(filepath.Join(next.dir, heardFile), encodePEM("X509 CRL", next.revoked.Raw)); err != nil {
+			return fmt.Errorf("the revocation is in force, but after a restart this node would have to hear of it again: %w", err)
 		}
-	})
+	}
+	c.unsaved = false
+	return nil
 }
 
-// PeerName returns the node at the other end of a verified connection.
-func PeerName(state tls.ConnectionState) string { return state.PeerCertificates[0].Subject.CommonName }
+// FleetKey returns a secret that all nodes share, and that no rotation changes.
+func (c *Credentials) FleetKey() []byte { return c.keys().fleetKey }
 
 // Secret derives a key that only this node knows, and that survives restarts. It
 // is nil without keys.
@@ -130,4 +187,46 @@ func (c *Credentials) Secret(purpose string) *[32]byte {
 	}
 	key, _ := hkdf.Key(sha256.New, c.keys().own.PrivateKey.(ed25519.PrivateKey).Seed(), nil, purpose, 32) // Fails only for a wrong length.
 	return (*[32]byte)(key)
+}
+
+// Expiries returns when the node's certificate and the authorities that it trusts end.
+func (c *Credentials) Expiries() (all []Expiry) {
+	k := c.keys()
+	if k != noKeys {
+		all = append(all, ExpiryOf(NodeKind, k.own.Leaf))
+	}
+	for _, authority := range k.authorities {
+		all = append(all, ExpiryOf(AuthorityKind, authority))
+	}
+	return all
+}
+
+// Held says which keys are in force.
+func (c *Credentials) Held() Held {
+	k := c.keys()
+	if k == noKeys {
+		return Held{}
+	}
+	return held(k.own.Leaf, k.trust, k.tokenSums)
+}
+
+// Held tells one node's keys from others, and gives nothing away.
+type Held struct {
+	Certificate string `json:"certificate"`
+	Issuer      string `json:"issuer"`
+	// Trust stands for the authorities and the tokens that are accepted.
+	Trust       string `json:"trust"`
+	Revocations uint64 `json:"revocations"`
+}
+
+// Fingerprint tells certificates apart.
+func Fingerprint(cert *x509.Certificate) string { return fmt.Sprintf("%.12x", sha256.Sum256(cert.Raw)) }
+
+func held(own *x509.Certificate, t trust, tokenSums []string) Held {
+	accepted := sha256.New()
+	for _, authority := range t.authorities {
+		accepted.Write(authority.Raw)
+	}
+	accepted.Write([]byte(strings.Join(tokenSums, "")))
+	return Held{Fingerprint(own), own.Issuer.CommonName, fmt.Sprintf("%.6x", accepted.Sum(nil)), t.number()}
 }

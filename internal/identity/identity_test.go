@@ -19,7 +19,7 @@ func TestIssuingAgainAddsNodesAndReplacesNothing(t *testing.T) {
 	}
 	after, _ := Load(state, "a")
 	added, err := Load(state, "b_1.x")
-	if err != nil || *before.Secret("x") != *after.Secret("x") || !added.keys().authority.Equal(before.keys().authority) {
+	if err != nil || *before.Secret("x") != *after.Secret("x") || !added.keys().authorities[0].Equal(before.keys().authorities[0]) {
 		t.Errorf("the keys changed (%v)", err)
 	}
 	if info, _ := os.Stat(filepath.Join(state, "a", nodeKey)); info.Mode().Perm() != 0o600 {

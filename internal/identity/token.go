@@ -1,12 +1,9 @@
 package identity
 
 import (
-	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,74 +14,35 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/durable"
 )
 
-// The admin token lies beside the authority. A node has only its hash.
-const (
-	tokenFile    = "admin.token"
-	tokenSumFile = "admin.sha256"
-)
+// TokenPath returns where a fleet's admin token is. The ledger and the nodes have
+// only its hash, so the file can be moved to a safer place.
+func TokenPath(state string) string { return filepath.Join(state, AuthorityDir, "admin.token") }
 
-// TokenPath returns where a fleet's admin token is.
-func TokenPath(state string) string { return filepath.Join(state, AuthorityDir, tokenFile) }
+// NextTokenPath returns where the new token is during a rotation.
+func NextTokenPath(state string) string { return TokenPath(state) + ".next" }
 
-func tokenSum(token string) []byte {
-	return fmt.Appendf(nil, "%x\n", sha256.Sum256([]byte(strings.TrimSpace(token))))
+func tokenSum(token string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.TrimSpace(token))))
 }
 
-// issueToken makes the token if there is none, and gives its hash to the nodes.
-func issueToken(state string, nodes []string) error {
-	token, err := os.ReadFile(TokenPath(state))
+// provideToken returns the hash of the token in a file, which it makes if there is none.
+func provideToken(path string) (sum string, _ error) {
+	const shortest = 16
+	token, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		token = []byte(rand.Text() + "\n")
-		err = durable.Replace(TokenPath(state), token)
-	} else if err == nil && len(bytes.TrimSpace(token)) < 16 {
-		err = fmt.Errorf("%s holds fewer than 16 characters; remove it, and init makes a new token", TokenPath(state))
+		err = durable.Replace(path, token)
+	} else if err == nil && len(strings.TrimSpace(string(token))) < shortest {
+		err = fmt.Errorf("%s holds fewer than %d characters; remove it, and a new token is made", path, shortest)
 	}
-	for _, name := range nodes {
-		dir := filepath.Join(state, name)
-		if held, _ := readTokenSum(dir); err == nil && !bytes.Equal(held, tokenSum(string(token))) {
-			err = durable.Replace(filepath.Join(dir, tokenSumFile), tokenSum(string(token)))
-		}
-	}
-	return err
+	return tokenSum(string(token)), err
 }
 
-func readTokenSum(dir string) ([]byte, error) {
-	sum, err := os.ReadFile(filepath.Join(dir, tokenSumFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return append(bytes.TrimSpace(sum), '\n'), err
-}
-
-// Admits reports whether a token is the fleet's admin token.
+// Admits reports whether a token is the fleet's admin token, or during a rotation one of the two.
 func (c *Credentials) Admits(token string) bool {
-	return subtle.ConstantTimeCompare(tokenSum(token), c.keys().tokenSum) == 1
-}
-
-// FleetKey returns a secret that all nodes share, until the admin token changes.
-func (c *Credentials) FleetKey() []byte {
-	if sum := c.keys().tokenSum; sum != nil {
-		return sum
-	} else if own := c.Secret("fleet key"); own != nil {
-		return own[:]
+	sum, matches := []byte(tokenSum(token)), 0
+	for _, held := range c.keys().tokenSums {
+		matches |= subtle.ConstantTimeCompare(sum, []byte(held))
 	}
-	return nil
-}
-
-// Trusting returns the TLS settings that accept any node of the fleet whose state,
-// or any part of it, is in a folder. They are nil if there is none.
-func Trusting(state string, nodes []string) *tls.Config {
-	for _, folder := range append([]string{AuthorityDir}, nodes...) {
-		if authority, err := readAuthority(filepath.Join(state, folder)); err == nil {
-			return &tls.Config{
-				MinVersion:         tls.VersionTLS13,
-				InsecureSkipVerify: true, // Only the name: every machine's node may have the same loopback address.
-				VerifyConnection: func(state tls.ConnectionState) error {
-					_, err := state.PeerCertificates[0].Verify(x509.VerifyOptions{Roots: authority})
-					return err
-				},
-			}
-		}
-	}
-	return nil
+	return matches == 1
 }

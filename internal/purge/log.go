@@ -13,6 +13,7 @@ import (
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/durable"
+	"github.com/vipeer-cdn/vipeer/internal/version"
 )
 
 // The file is a line and then records. The first record only gives the floor.
@@ -24,6 +25,7 @@ import (
 const (
 	logName    = "vipeer-purges "
 	logStart   = logName + "1\n"
+	logFormat  = 1
 	recordHead = 12
 )
 
@@ -51,7 +53,11 @@ func OpenLog(path string, t *Table) (*Log, error) {
 	case err != nil:
 		return nil, err
 	case !ours && bytes.HasPrefix(text, []byte(logName)):
-		return nil, fmt.Errorf("%s has a later format than this program reads; upgrade it", path)
+		var found int
+		if _, err := fmt.Sscanf(string(text), logName+"%d\n", &found); err != nil || found == logFormat {
+			return l, ErrDamaged
+		}
+		return nil, version.Check(path, found, logFormat)
 	case !ours:
 		return l, ErrDamaged
 	}

@@ -2,11 +2,10 @@ package experiment
 
 import (
 	"cmp"
-	"runtime"
-	"runtime/debug"
 	"slices"
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/version"
 	"github.com/vipeer-cdn/vipeer/netem/sim"
 	"github.com/vipeer-cdn/vipeer/replication"
 )
@@ -51,7 +50,7 @@ type Node struct {
 
 func (e *Experiment) parameters(settings *Lab) Parameters {
 	p := Parameters{
-		Program: program(), File: e.File, Workloads: e.Workloads, Sizes: e.Sizes, Seeds: e.Seeds, Failures: e.Failures, Lab: settings,
+		Program: version.Program(), File: e.File, Workloads: e.Workloads, Sizes: e.Sizes, Seeds: e.Seeds, Failures: e.Failures, Lab: settings,
 		Settings: map[string]fleet.Caching{},
 		Fleet: Fleet{
 			Name: e.FleetName, Notes: e.FleetNotes, TransitCost: cmp.Or(e.Fleet.TransitCost, replication.DefaultTransitCost),
@@ -68,12 +67,4 @@ func (e *Experiment) parameters(settings *Lab) Parameters {
 		p.Fleet.Nodes = append(p.Fleet.Nodes, Node{n.Name, n.Roles, fleet.Size(n.Capacity()), n.HasDisk()})
 	}
 	return p
-}
-
-func program() string {
-	version := "(unknown)"
-	if build, ok := debug.ReadBuildInfo(); ok {
-		version = build.Main.Version
-	}
-	return "vipeer " + version + ", " + runtime.Version() + ", " + runtime.GOOS + "/" + runtime.GOARCH
 }

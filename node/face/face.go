@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/internal/identity"
 )
 
 const (
@@ -36,6 +37,7 @@ type Face struct {
 	sessions []session     // Oldest first.
 	attached time.Time     // When the newest was.
 	lost     chan struct{} // Signalled when the last session ends.
+	fault    string        // See Set.Fault.
 
 	asking, answering [ccn.Legs]atomic.Int32
 }
@@ -65,7 +67,7 @@ func (f *Face) keepDialling() {
 		if err == nil {
 			wait, complaint = firstRedial, ""
 			f.run(s, first)
-		} else if wait == latestRedial && err.Error() != complaint && f.current() == nil && ctx.Err() == nil {
+		} else if !f.noteFault(err) && wait == latestRedial && err.Error() != complaint && f.current() == nil && ctx.Err() == nil {
 			// The first tries are expected to fail while a fleet starts.
 			complaint = err.Error()
 			f.set.config.Log.Warn("cannot reach a neighbour", "neighbour", f.Name, "address", f.Address, "error", explain(err))
@@ -78,10 +80,30 @@ func (f *Face) keepDialling() {
 	}
 }
 
+// noteFault keeps, and logs once, an error that only an operator can mend. It reports
+// whether err is one.
+func (f *Face) noteFault(err error) bool {
+	fault := ""
+	if mismatch, ok := errors.AsType[*mismatchError](err); ok {
+		fault = mismatch.Error()
+	} else if !errors.Is(err, identity.ErrRevoked) {
+		return false
+	} else if fault = "it is revoked"; f.set.config.Credentials.Err() != nil {
+		fault = "this node is revoked"
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.fault != fault {
+		f.fault = fault
+		f.set.config.Log.Warn("no link to a neighbour", "neighbour", f.Name, "reason", fault)
+	}
+	return true
+}
+
 // explain goes by the text, as an alert from the other end has no type.
 func explain(err error) error {
 	if text := err.Error(); strings.Contains(text, "certificate") {
-		return fmt.Errorf("%w; both nodes need keys from one `vipeer init`, and the link in their fleet files", err)
+		return fmt.Errorf("%w; both nodes need keys of one fleet that are neither revoked nor outdated (see `vipeer keys status`), and the link in their fleet files", err)
 	}
 	return err
 }
@@ -93,10 +115,15 @@ func (f *Face) dial() (s session, first stream, err error) {
 	if f.TCP {
 		dial = f.set.dialTCP
 	}
-	if s, err = dial(ctx, f.Address, f.set.config.Credentials.Dialling(f.Name, ccn.Protocol)); err != nil {
+	if s, err = dial(ctx, f.Address, f.set.config.Credentials.Dialling(f.Name, f.set.protocols()...)); err != nil {
 		return nil, nil, err
 	}
-	if first, err = awaitWelcome(ctx, s); err != nil {
+	if f.set.agreed(s.secured()) {
+		first, err = awaitWelcome(ctx, s)
+	} else {
+		err = f.set.compareProtocols(ctx, s, true)
+	}
+	if err != nil {
 		s.close()
 	}
 	return s, first, err
@@ -107,11 +134,13 @@ func (f *Face) run(s session, first stream) {
 	f.attach(s)
 	ctx, end := context.WithCancelCause(f.ctx)
 	f.set.workers.Go(func() { end(awaitSilence(ctx, s)) })
+	f.set.workers.Go(func() { end(identity.Recheck(ctx, f.set.config.Credentials.Peer(s.secured()).Err)) })
 	f.set.workers.Go(func() { end(f.set.config.Talk(ctx, first)) })
 	for {
 		st, err := s.accept(ctx)
 		if err != nil {
 			end(err)
+			f.noteFault(context.Cause(ctx))
 			f.detach(s, context.Cause(ctx))
 			s.close()
 			return
@@ -124,7 +153,7 @@ func (f *Face) attach(s session) {
 	f.mu.Lock()
 	older := slices.Clone(f.sessions)
 	dead := time.Since(f.attached) > atOnce || len(older) >= maxSessions
-	f.sessions, f.attached = append(f.sessions, s), time.Now()
+	f.sessions, f.attached, f.fault = append(f.sessions, s), time.Now(), ""
 	f.metrics.up.Set(1)
 	f.mu.Unlock()
 	if len(older) == 0 {

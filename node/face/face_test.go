@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -159,6 +160,27 @@ func TestOnlyALinkedNodeOfTheFleetGetsASession(t *testing.T) {
 		}
 		if _, err := l.dial(own()); err != nil {
 			t.Errorf("the neighbour is refused: %v", err)
+		}
+	})
+}
+
+func TestNodesOfTwoProtocolsEachNameBoth(t *testing.T) {
+	overBoth(t, func(t *testing.T, l *link) {
+		server := l.serve(whole)
+		client := l.start(Config{Self: "client", Protocol: "vipeer/99"}, Neighbour{"server", l.address, l.tcp}, nil)
+		for server.Fault("client") == "" || client.Fault("server") == "" {
+			time.Sleep(time.Millisecond)
+		}
+		for got, want := range map[string]string{
+			server.Fault("client"): "it speaks vipeer/99, and this node " + ccn.Protocol,
+			client.Fault("server"): "it speaks " + ccn.Protocol + ", and this node vipeer/99",
+		} {
+			if !strings.HasPrefix(got, want) {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		}
+		if len(server.Up())+len(client.Up()) > 0 {
+			t.Error("they have a link")
 		}
 	})
 }

@@ -7,8 +7,6 @@ import (
 	"net"
 
 	"github.com/quic-go/quic-go"
-
-	"github.com/vipeer-cdn/vipeer/internal/identity"
 )
 
 func (s *Set) quicConfig() *quic.Config {
@@ -39,6 +37,8 @@ func (s quicSession) accept(ctx context.Context) (stream, error) {
 }
 
 func (s quicSession) received() uint64 { return s.conn.ConnectionStats().PacketsReceived }
+
+func (s quicSession) secured() tls.ConnectionState { return s.conn.ConnectionState().TLS }
 
 func (s quicSession) close() {
 	_ = s.conn.CloseWithError(0, "")
@@ -144,7 +144,7 @@ func (s *Set) listenQUIC(socket net.PacketConn) error {
 			if err != nil {
 				return
 			}
-			s.workers.Go(func() { s.admit(identity.PeerName(conn.ConnectionState().TLS), quicSession{conn: conn}) })
+			s.workers.Go(func() { s.admit(quicSession{conn: conn}) })
 		}
 	})
 	return nil

@@ -2,6 +2,7 @@ package face
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"time"
@@ -40,6 +41,7 @@ type session interface {
 	accept(ctx context.Context) (stream, error)
 	// received grows whenever anything arrives.
 	received() uint64
+	secured() tls.ConnectionState
 	close()
 }
 

@@ -5,6 +5,7 @@
 package face
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -34,6 +35,7 @@ type Neighbour struct {
 type Config struct {
 	Self        string
 	Credentials *identity.Credentials
+	Protocol    string         // For ALPN; by default ccn.Protocol.
 	UDP         net.PacketConn // Either may be nil. The Set closes them.
 	TCP         net.Listener
 	Pool        *chunk.Pool
@@ -64,6 +66,7 @@ type Set struct {
 
 // NewSet returns a Set that has no faces yet.
 func NewSet(config Config) *Set {
+	config.Protocol = cmp.Or(config.Protocol, ccn.Protocol)
 	s := &Set{config: config, metrics: newMetrics(config.Metrics)}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.faces.Store(&map[string]*Face{})
@@ -135,18 +138,33 @@ func (s *Set) Up() (up []string) {
 	return up
 }
 
+// Fault returns why a neighbour is kept out, if that is for its version or a revocation.
+func (s *Set) Fault(neighbour string) string {
+	f := s.face(neighbour)
+	if f == nil {
+		return ""
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.fault
+}
+
 func (s *Set) accepting() *tls.Config {
-	return s.config.Credentials.Accepting(ccn.Protocol, func(node string) error {
+	return s.config.Credentials.Accepting(func(node string) error {
 		if s.face(node) == nil {
 			return fmt.Errorf("the fleet file has no link between %s and %s", s.config.Self, node)
 		}
 		return nil
-	})
+	}, s.protocols()...)
 }
 
 // admit runs a session that a neighbour dialled.
-func (s *Set) admit(peer string, session session) {
-	if f := s.face(peer); f != nil {
+func (s *Set) admit(session session) {
+	switch f := s.face(identity.PeerName(session.secured())); {
+	case f == nil:
+	case !s.agreed(session.secured()):
+		f.noteFault(s.compareProtocols(f.ctx, session, false))
+	default:
 		if first, err := sendWelcome(f.ctx, session); err == nil {
 			f.run(session, first)
 		}

@@ -13,7 +13,6 @@ import (
 	"github.com/libp2p/go-yamux/v5"
 
 	"github.com/vipeer-cdn/vipeer/internal/gather"
-	"github.com/vipeer-cdn/vipeer/internal/identity"
 )
 
 const (
@@ -35,6 +34,7 @@ func (s *Set) yamuxConfig() *yamux.Config {
 type tcpSession struct {
 	mux    *yamux.Session
 	socket *bufferedSocket
+	conn   *tls.Conn
 }
 
 func (s tcpSession) open(ctx context.Context) (stream, error) {
@@ -49,6 +49,8 @@ func (s tcpSession) accept(ctx context.Context) (stream, error) {
 }
 
 func (s tcpSession) received() uint64 { return s.socket.reads.Load() }
+
+func (s tcpSession) secured() tls.ConnectionState { return s.conn.ConnectionState() }
 
 func (s tcpSession) close() { _ = s.mux.Close() }
 
@@ -95,22 +97,22 @@ func (s *Set) handshake(
 	ctx context.Context, raw net.Conn, config *tls.Config,
 	secure func(net.Conn, *tls.Config) *tls.Conn,
 	multiplex func(net.Conn, *yamux.Config, func() (yamux.MemoryManager, error)) (*yamux.Session, error),
-) (peer string, _ session, _ error) {
+) (session, error) {
 	socket := &bufferedSocket{Conn: raw, in: raw}
 	config.DynamicRecordSizingDisabled = true
 	gathered := &gather.Conn{Conn: socket}
 	conn := secure(gathered, config)
 	if err := conn.HandshakeContext(ctx); err != nil {
 		_ = raw.Close()
-		return "", nil, err
+		return nil, err
 	}
 	socket.in = bufio.NewReaderSize(raw, socketBuffer) // Only for those who have proved who they are.
 	mux, err := multiplex(&batchedTLS{Conn: conn, socket: gathered}, s.yamuxConfig(), nil)
 	if err != nil {
 		_ = raw.Close()
-		return "", nil, err
+		return nil, err
 	}
-	return identity.PeerName(conn.ConnectionState()), tcpSession{mux, socket}, nil
+	return tcpSession{mux, socket, conn}, nil
 }
 
 func (s *Set) dialTCP(ctx context.Context, address string, config *tls.Config) (session, error) {
@@ -118,8 +120,7 @@ func (s *Set) dialTCP(ctx context.Context, address string, config *tls.Config) (
 	if err != nil {
 		return nil, err
 	}
-	_, session, err := s.handshake(ctx, raw, config, tls.Client, yamux.Client)
-	return session, err
+	return s.handshake(ctx, raw, config, tls.Client, yamux.Client)
 }
 
 func (s *Set) listenTCP(listener net.Listener) {
@@ -146,11 +147,11 @@ func (s *Set) listenTCP(listener net.Listener) {
 func (s *Set) acceptTCP(raw net.Conn, handshakes <-chan struct{}) {
 	ctx, cancel := context.WithTimeout(s.ctx, handshakeTimeout)
 	defer cancel()
-	peer, session, err := s.handshake(ctx, raw, s.accepting(), tls.Server, yamux.Server)
+	session, err := s.handshake(ctx, raw, s.accepting(), tls.Server, yamux.Server)
 	<-handshakes
 	if err != nil {
 		s.config.Log.Debug("refused a peer", "from", raw.RemoteAddr(), "error", err)
 		return
 	}
-	s.admit(peer, session)
+	s.admit(session)
 }

@@ -1,15 +1,17 @@
-// Package gossip spreads, from neighbour to neighbour, which links work and which
-// purges there are. So video finds its way, and a restarted node catches up, while
-// the control plane is down or where there is none.
+// Package gossip spreads, from neighbour to neighbour, which links work, which purges
+// there are and who is revoked. So video finds its way, and a restarted node catches up,
+// while the control plane is down or where there is none.
 package gossip
 
 import (
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
+	"github.com/vipeer-cdn/vipeer/internal/identity"
 	"github.com/vipeer-cdn/vipeer/internal/purge"
 )
 
@@ -21,6 +23,8 @@ const mostStates = 4 * ccn.MaxNodes
 type Gossip struct {
 	self   string
 	purges *purge.Table
+	keys   *identity.Credentials
+	log    *slog.Logger
 
 	mu      sync.Mutex
 	states  map[string]ccn.LinkState // Replaced, never changed.
@@ -29,8 +33,8 @@ type Gossip struct {
 }
 
 // New returns the gossip of a node that has heard nothing.
-func New(self string, purges *purge.Table) *Gossip {
-	return &Gossip{self: self, purges: purges, states: map[string]ccn.LinkState{}, changed: make(chan struct{})}
+func New(self string, purges *purge.Table, keys *identity.Credentials, log *slog.Logger) *Gossip {
+	return &Gossip{self: self, purges: purges, keys: keys, log: log, states: map[string]ccn.LinkState{}, changed: make(chan struct{})}
 }
 
 // States returns what each node last said, and a channel that is closed when that changes.

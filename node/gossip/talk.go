@@ -26,10 +26,11 @@ type talk struct {
 	*Gossip
 	heard chan struct{}
 
-	mu       sync.Mutex
-	theyHave map[string]uint64 // The sequence of each state.
-	theirs   ccn.News          // Without states and purges.
-	behind   time.Time         // Since when they have known more purges.
+	mu          sync.Mutex
+	theyHave    map[string]uint64 // The sequence of each state.
+	theirs      ccn.News          // Without states and purges.
+	revocations uint64            // The number of the list that was last sent.
+	behind      time.Time         // Since when they have known more purges.
 }
 
 // Talk exchanges News with a neighbour, until ctx ends or the stream fails. The
@@ -41,9 +42,9 @@ func (g *Gossip) Talk(ctx context.Context, stream io.ReadWriter) error {
 	go func() { end(t.listen(ccn.NewReader(stream))) }() // Ends with the stream.
 	for said := (ccn.News{}); ; time.Sleep(pace) {
 		states, changed := g.States()
-		purged := g.purges.Changed()
+		purged, revoked := g.purges.Changed(), g.keys.Changed()
 		news, again := t.compose(states)
-		if len(news.States)+len(news.Purges) > 0 || news.Wants || news.Purge != said.Purge || news.CaughtUp != said.CaughtUp {
+		if len(news.States)+len(news.Purges)+len(news.Revocations) > 0 || news.Wants || news.Purge != said.Purge || news.CaughtUp != said.CaughtUp {
 			if _, err := stream.Write(ccn.AppendNews(nil, &news)); err != nil {
 				return err
 			}
@@ -52,6 +53,7 @@ func (g *Gossip) Talk(ctx context.Context, stream io.ReadWriter) error {
 		select {
 		case <-changed:
 		case <-purged:
+		case <-revoked:
 		case <-t.heard:
 		case <-again:
 		case <-ctx.Done():
@@ -81,6 +83,9 @@ func (t *talk) compose(states map[string]ccn.LinkState) (news ccn.News, again <-
 	}
 	if t.theirs.Wants {
 		t.theirs.Wants, news.Purges = false, t.purgesAfter(t.theirs.Purge)
+	}
+	if list, number := t.keys.Revocations(); number != t.revocations {
+		news.Revocations, t.revocations = list, number
 	}
 	size := 0
 	for _, s := range states {
@@ -112,6 +117,11 @@ func (t *talk) listen(frames *ccn.Reader) error {
 		news, err := frames.News()
 		if err != nil {
 			return err
+		}
+		if len(news.Revocations) > 0 {
+			if err := t.keys.Adopt(news.Revocations); err != nil {
+				t.log.Warn("a neighbour's list of revocations", "error", err)
+			}
 		}
 		t.take(news)
 		select {

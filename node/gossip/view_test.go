@@ -44,7 +44,7 @@ func TestRoutesFollowAtOnceAndHomesAfterTheGracePeriod(t *testing.T) {
 }
 
 func TestANodeWhoseClockWentBackStillHasTheLastWordOnItself(t *testing.T) {
-	g := New("a", purge.NewTable())
+	g := New("a", purge.NewTable(), nil, nil)
 	g.Say([]string{"b"}, false)
 	const future = 1 << 62
 	g.hear([]ccn.LinkState{{Node: "a", Sequence: future, Avoid: true}})

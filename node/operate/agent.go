@@ -7,12 +7,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"hash/maphash"
-	"io/fs"
 	"log/slog"
 	"maps"
-	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,8 +18,10 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/accesslog"
 	"github.com/vipeer-cdn/vipeer/internal/control"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/identity"
 	"github.com/vipeer-cdn/vipeer/internal/plan"
 	"github.com/vipeer-cdn/vipeer/internal/purge"
+	"github.com/vipeer-cdn/vipeer/internal/version"
 	"github.com/vipeer-cdn/vipeer/node/forward"
 	"github.com/vipeer-cdn/vipeer/tracker"
 )
@@ -51,7 +51,7 @@ type Config struct {
 	// Changed is called when the drained nodes have, or the plan, or who holds what of it.
 	Changed   func()
 	Analytics func(*Agent) Analytics
-	FleetKey  func() []byte
+	Keys      *identity.Credentials
 	Log       *slog.Logger
 }
 
@@ -83,6 +83,7 @@ type Agent struct {
 	mu        sync.Mutex
 	gauge     gauge
 	reports   map[string]heard
+	unread    map[string]string // Why, for each thing of another format.
 	connected time.Time
 
 	ctx     context.Context
@@ -92,7 +93,7 @@ type Agent struct {
 
 // New returns an Agent, which does nothing until Start.
 func New(config Config) *Agent {
-	a := &Agent{Config: config, ready: make(chan struct{}), started: time.Now(), behind: make(chan struct{}, 1), reports: map[string]heard{}}
+	a := &Agent{Config: config, ready: make(chan struct{}), started: time.Now(), behind: make(chan struct{}, 1), reports: map[string]heard{}, unread: map[string]string{}}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	a.replanned, a.rehoused, a.views = make(chan struct{}, 1), make(chan struct{}, 1), &views{seed: maphash.MakeSeed()}
 	a.fill.Store(&Fill{})
@@ -117,6 +118,7 @@ func (a *Agent) Start(connect func(control.Listener) (control.Bus, error)) (err 
 		a.workers.Go(a.keepFilling)
 	}
 	if a.shared != nil {
+		a.workers.Go(a.keepRevocations)
 		a.workers.Go(func() { a.analytics.Run(a.ctx, a.shared) })
 	}
 	if a.shared != nil && a.Fleet().Node(a.Self).Is(fleet.Planner) {
@@ -149,23 +151,12 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-// loadJSON reads a file of the node's own, if it is there.
-func (a *Agent) loadJSON(file string, into any) {
-	text, err := os.ReadFile(filepath.Join(a.Dir, file))
-	if err == nil {
-		err = json.Unmarshal(text, into)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		a.Log.Warn("a file cannot be read; the control plane has what it held", "file", file, "error", err)
-	}
-}
-
 // Close leaves the control plane.
 func (a *Agent) Close() {
 	a.cancel()
 	a.workers.Wait()
 	if a.bus != nil {
-		a.bus.Report(encode(Report{Node: a.Self})) // Without a start, it says goodbye.
+		a.bus.Report(encode(signature{Node: a.Self, Versions: OwnVersions()})) // Without a start, it says goodbye.
 		a.bus.Close()
 	}
 	_ = a.savePurges()
@@ -232,8 +223,9 @@ func (a *Agent) catchUp(ctx context.Context) error {
 	return a.catchUpOnPurges(ctx)
 }
 
-// A question has one of its fields.
+// A question has its format, and one other field.
 type question struct {
+	Format  int             `json:"format"`
 	Report  bool            `json:"report,omitempty"`
 	Reload  bool            `json:"reload,omitempty"`
 	Purge   []byte          `json:"purge,omitempty"`
@@ -244,10 +236,13 @@ type question struct {
 	Make    *MakeRequest    `json:"make,omitempty"`
 	Read    *ReadRequest    `json:"read,omitempty"`
 
-	Logs *accesslog.Query `json:"logs,omitempty"`
+	Logs        *accesslog.Query `json:"logs,omitempty"`
+	Revoke      []byte           `json:"revoke,omitempty"`
+	Revocations bool             `json:"revocations,omitempty"`
 }
 
 type answer struct {
+	Format  int          `json:"format"`
 	Node    string       `json:"node"`
 	Error   string       `json:"error,omitempty"`
 	Refused bool         `json:"refused,omitempty"` // Asking again would not help.
@@ -258,14 +253,15 @@ type answer struct {
 	Preview *Preview     `json:"preview,omitempty"`
 	Title   *plan.Title  `json:"title,omitempty"`
 
-	Found *accesslog.Found `json:"found,omitempty"`
+	Found       *accesslog.Found `json:"found,omitempty"`
+	Revocations []byte           `json:"revocations,omitempty"`
 }
 
 // Answer implements control.Listener.
 func (a *Agent) Answer(ctx context.Context, text []byte) []byte {
 	<-a.ready
-	var q question
-	r, err := answer{Node: a.Self}, json.Unmarshal(text, &q)
+	r := answer{Format: messageFormat, Node: a.Self}
+	q, err := readQuestion(text)
 	switch {
 	case err != nil:
 	case q.Report:
@@ -288,8 +284,12 @@ func (a *Agent) Answer(ctx context.Context, text []byte) []byte {
 		r.Found, r.Notes, err = a.searchLog(ctx, *q.Logs)
 	case q.Read != nil:
 		r.Title, err = a.readContents(ctx, *q.Read)
+	case q.Revoke != nil:
+		err = a.Keys.Adopt(q.Revoke)
+	case q.Revocations:
+		r.Revocations, _ = a.Keys.Revocations()
 	default:
-		err = errors.New("this version does not know that question")
+		err = fmt.Errorf("vipeer %s does not know that question; upgrade node %s", version.Number(), a.Self)
 	}
 	if err != nil {
 		_, r.Refused = errors.AsType[badRequest](err)
@@ -306,9 +306,9 @@ func encode(message any) []byte {
 func (a *Agent) ask(ctx context.Context, node string, q question, patience time.Duration) (r answer, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	text, err := a.bus.Ask(ctx, node, encode(q))
+	text, err := a.bus.Ask(ctx, node, q.encode())
 	if err == nil {
-		err = json.Unmarshal(text, &r)
+		r, err = readAnswer(text)
 	}
 	if err == nil && r.Error != "" {
 		err = errors.New(r.Error)
@@ -342,9 +342,9 @@ func (a *Agent) askAll(ctx context.Context, q question, patience time.Duration) 
 			}
 		}
 	}()
-	err := a.bus.AskAll(ctx, encode(q), func(text []byte) bool {
-		var r answer
-		if json.Unmarshal(text, &r) != nil {
+	err := a.bus.AskAll(ctx, q.encode(), func(text []byte) bool {
+		r, err := readAnswer(text)
+		if err != nil {
 			return false
 		}
 		answers[r.Node] = r

@@ -57,6 +57,7 @@ func (a *Agent) API(admits func(token string) bool) http.Handler {
 	})
 	post("logs", WithBody(a.Logs))
 	post("purge", WithBody(a.Purge))
+	post("revoke", WithBody(a.Revoke))
 	post("drain", withProgress(a.Drain))
 	post("prefetch", withProgress(a.Prefetch))
 	get("plan", func(r *http.Request) (any, error) { return a.PlanStatus(r.Context()) })
@@ -86,7 +87,7 @@ func guarded(admits func(string) bool, next http.HandlerFunc) http.HandlerFunc {
 			next(w, r)
 			return
 		} else if token != "" {
-			fault = "that is not the admin token whose hash this node has; after `vipeer init` makes a new one, nodes need their admin.sha256 and a reload"
+			fault = "that is not the admin token whose hash this node has; `vipeer keys status` says which nodes lack the newest keys"
 		}
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		write(w, http.StatusUnauthorized, line[any]{Error: fault})

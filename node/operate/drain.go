@@ -12,6 +12,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/control"
 	"github.com/vipeer-cdn/vipeer/internal/durable"
 	"github.com/vipeer-cdn/vipeer/internal/purge"
+	"github.com/vipeer-cdn/vipeer/internal/version"
 )
 
 const (
@@ -34,7 +35,9 @@ func (a *Agent) DrainedNodes() []string { return a.drains.Load().Nodes }
 // loadDrains lets a node stay drained when it restarts without its control plane.
 func (a *Agent) loadDrains() {
 	d := &drains{}
-	a.loadJSON(drainsFile, d)
+	if !a.loadJSON(drainsFile, d, func() int { return d.Version }, drainsVersion) {
+		d = &drains{}
+	}
 	a.drains.Store(d)
 }
 
@@ -58,7 +61,7 @@ func (a *Agent) adopt(d *drains) error {
 
 func (a *Agent) catchUpOnDrains(ctx context.Context) error {
 	record, err := a.bus.Last(ctx, drainLog)
-	if d := new(drains); err == nil && json.Unmarshal(record, d) == nil {
+	if d := new(drains); err == nil && json.Unmarshal(record, d) == nil && a.checkFormat("the record of drains", d.Version, drainsVersion) == nil {
 		return a.adopt(d)
 	}
 	return err
@@ -115,6 +118,8 @@ func (a *Agent) changeDrains(ctx context.Context, request DrainRequest) ([]Outco
 		var last drains
 		if own := a.drains.Load(); json.Unmarshal(record, &last) != nil || own.Number > last.Number {
 			last = *own
+		} else if err := version.Check("the record of drains", last.Version, drainsVersion); err != nil {
+			return nil, err
 		}
 		next = drains{drainsVersion, purge.NextNumber(last.Number, time.Now()), slices.Clone(last.Nodes)}
 		if next.Nodes = slices.DeleteFunc(next.Nodes, func(name string) bool { return name == request.Node }); !request.Undo {

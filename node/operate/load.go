@@ -21,6 +21,7 @@ const (
 type Reading struct {
 	Problem          error
 	LinksDown        []string
+	LinkFaults       map[string]string
 	Remarks          []string // On the last reload.
 	Capacity, Stored int64
 

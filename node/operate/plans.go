@@ -46,7 +46,7 @@ func (a *Agent) PlansErr() error {
 // loadPlan comes before the store opens, which would let go of what is not planned.
 func (a *Agent) loadPlan() {
 	held := &inForce{}
-	if a.loadJSON(planFile, held); held.State.Format != plan.Format || !a.Fleet().Plans() {
+	if !a.loadJSON(planFile, held, func() int { return held.State.Format }, plan.Format) || !a.Fleet().Plans() {
 		held = &inForce{}
 	}
 	a.plans.Store(held)
@@ -67,7 +67,7 @@ func (a *Agent) adoptPlans(ctx context.Context, state *plan.State) error {
 	a.adopting.Lock()
 	defer a.adopting.Unlock()
 	old := a.plans.Load()
-	if state.Number <= old.State.Number || state.Format != plan.Format || a.shared == nil {
+	if state.Number <= old.State.Number || a.checkFormat("the record of plans", state.Format, plan.Format) != nil || a.shared == nil {
 		return nil
 	}
 	next := &inForce{*state, old.Plan}

@@ -2,21 +2,21 @@ package operate
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/identity"
 	"github.com/vipeer-cdn/vipeer/tracker"
 )
 
 // A Report is what a node says of itself.
 type Report struct {
-	Node    string    `json:"node"`
-	Started time.Time `json:"started"`
-	Problem string    `json:"problem,omitempty"` // Why it is not ready.
-	Control string    `json:"control_problem,omitempty"`
-	Carries bool      `json:"carries_video"`
+	signature
+	Problem string `json:"problem,omitempty"` // Why it is not ready.
+	Control string `json:"control_problem,omitempty"`
+	Carries bool   `json:"carries_video"`
 	// File and Geofeed are hashes of its copies. Purge and Drains are the last that it knows.
 	File      string   `json:"file"`
 	Geofeed   string   `json:"geofeed,omitempty"`
@@ -25,6 +25,9 @@ type Report struct {
 	Drains    uint64   `json:"drains"`
 	CaughtUp  bool     `json:"caught_up"`
 	LinksDown []string `json:"links_down,omitempty"`
+	// LinkFaults says why, for those that only an operator can mend.
+	LinkFaults map[string]string `json:"link_faults,omitempty"`
+	Keys       identity.Held     `json:"keys"`
 
 	Capacity    int64 `json:"capacity_bytes"`
 	Stored      int64 `json:"stored_bytes"`
@@ -50,11 +53,12 @@ func reportPeriod(f *fleet.Fleet) time.Duration {
 func (a *Agent) Report() Report {
 	m := a.Measure()
 	r := Report{
-		Node: a.Self, Started: a.started, Carries: a.Forwarder != nil, File: a.Fleet().Sum(), LinksDown: m.LinksDown,
+		signature: signature{a.Self, a.started, OwnVersions()}, Keys: a.Keys.Held(),
+		Carries: a.Forwarder != nil, File: a.Fleet().Sum(), LinksDown: m.LinksDown, LinkFaults: m.LinkFaults,
 		Purge: a.Purges.Known(), Drains: a.drains.Load().Number, CaughtUp: a.Purges.CaughtUp(),
 		Capacity: m.Capacity, Stored: m.Stored, Connections: m.Connections,
 	}
-	if r.Remarks = m.Remarks; a.Tracker() != nil {
+	if r.Remarks = slices.Concat(m.Remarks, a.unreadRemarks()); a.Tracker() != nil {
 		r.Geofeed = a.Tracker().GeofeedSum()
 	}
 	if m.Problem != nil {
@@ -88,14 +92,19 @@ func (a *Agent) keepReporting() {
 
 // Hear implements control.Listener.
 func (a *Agent) Hear(text []byte) {
-	var r Report
-	if json.Unmarshal(text, &r) != nil || a.Fleet().Node(r.Node) == nil {
+	r, err := readReport(text)
+	if err != nil || a.Fleet().Node(r.Node) == nil {
 		return
 	}
 	a.mu.Lock()
 	last := a.reports[r.Node]
 	a.reports[r.Node] = heard{r, time.Now()}
 	a.mu.Unlock()
+	if r.Versions != last.Versions {
+		for _, conflict := range r.Versions.conflicts(OwnVersions(), a.Self) {
+			a.Log.Warn("a node runs another version", "other", r.Node, "version", r.Versions.Program, "conflict", conflict)
+		}
+	}
 	// By the report before, as the latest order may be on its way here.
 	if last.Purge > a.Purges.Known() || last.Drains > a.drains.Load().Number || last.Plans > a.plans.Load().State.Number {
 		a.mayBeBehind()
@@ -180,10 +189,11 @@ func (a *Agent) Status(ctx context.Context) Status {
 	}()
 	answers, _ := a.askAll(ctx, question{Report: true}, 2*time.Second) // The report says what is wrong.
 	answers[a.Self] = answer{Report: &own}
-	lastPurge, geofeeds := uint64(0), map[string]bool{}
+	lastPurge, lastRevocations, geofeeds := uint64(0), uint64(0), map[string]bool{}
 	for _, r := range answers {
 		if r.Report != nil {
 			lastPurge, geofeeds[r.Report.Geofeed] = max(lastPurge, r.Report.Purge), true
+			lastRevocations = max(lastRevocations, r.Report.Keys.Revocations)
 		}
 	}
 	delete(geofeeds, "")
@@ -213,9 +223,13 @@ func (a *Agent) Status(ctx context.Context) Status {
 		}
 		note(r == nil && a.reaches(n.Name) && own.Control == "", "its links work, but it is not on the control plane")
 		if r != nil {
+			s.Notes = append(s.Notes, r.Versions.conflicts(own.Versions, a.Self)...)
+		}
+		if r != nil && !r.foreign() {
 			for _, neighbour := range r.LinksDown {
-				note(true, "no link to "+neighbour)
+				note(true, strings.TrimSuffix("no link to "+neighbour+": "+r.LinkFaults[neighbour], ": "))
 			}
+			note(r.Keys.Revocations < lastRevocations, "behind on revocations")
 			note(r.Shed > 0, "overloaded")
 			note(r.Purge < lastPurge || !r.CaughtUp, "behind on purges")
 			note(r.File != own.File, "its fleet file is not that of "+a.Self)

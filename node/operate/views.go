@@ -73,7 +73,7 @@ func fitsRecord(v plan.View) bool {
 func (a *Agent) DroppedViews() int64 { return a.views.dropped.Load() }
 
 func (a *Agent) viewerKey(viewer string) uint64 {
-	mac := hmac.New(sha256.New, a.FleetKey())
+	mac := hmac.New(sha256.New, a.Keys.FleetKey())
 	mac.Write([]byte(viewer))
 	return binary.BigEndian.Uint64(mac.Sum(nil))
 }

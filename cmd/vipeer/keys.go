@@ -1,0 +1,180 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vipeer-cdn/vipeer/internal/control"
+	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/identity"
+)
+
+func keysCommand() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "keys",
+		Short: "Show, renew, revoke and rotate the fleet's keys",
+		Long:  "Run these where `vipeer init` made the keys. Each says what to copy where, and what comes next.",
+		Args:  cobra.NoArgs,
+		RunE:  func(c *cobra.Command, _ []string) error { return c.Help() },
+	}
+	c.AddCommand(keysStatusCommand(), renewCommand(), revokeCommand(), rotateCommand(), finishCommand())
+	return c
+}
+
+// A keyring is a fleet's authority, open for one command.
+type keyring struct {
+	*identity.Authority
+	command *cobra.Command
+	flags   *operateFlags
+	state   string
+	fleet   *fleet.Fleet // Nil for a single node.
+}
+
+// withKeyring has a command open the authority, which stays locked while do runs.
+func withKeyring(c *cobra.Command, needsToken bool, do func(k *keyring, args []string) error) *cobra.Command {
+	flags := addOperateFlags(c, needsToken)
+	c.RunE = func(c *cobra.Command, args []string) (err error) {
+		k, names := &keyring{command: c, flags: flags, state: cmp.Or(flags.state, "state")}, []string{fleet.SingleName}
+		if flags.fleet != "" {
+			if k.fleet, err = loadFleet(flags.fleet); err != nil {
+				return err
+			}
+			k.state, names = k.fleet.StateDir(), k.fleet.Names()
+		}
+		if k.Authority, err = identity.Open(k.state, names); err != nil {
+			return err
+		}
+		defer k.Close()
+		if k.fleet == nil && (len(k.Roll()) != 1 || len(k.Departed()) > 0) {
+			return fmt.Errorf("%s holds the keys of a fleet; name its file with --fleet", k.state)
+		}
+		return do(k, args)
+	}
+	return c
+}
+
+// say returns a command line for this fleet.
+func (k *keyring) say(command string) string {
+	if k.fleet == nil {
+		return fmt.Sprintf("`vipeer %s --state %s`", command, k.state)
+	}
+	return fmt.Sprintf("`vipeer %s --fleet %s`", command, k.flags.fleet)
+}
+
+func (k *keyring) servers() []string {
+	if k.fleet == nil {
+		return nil
+	}
+	return outsideServers(k.fleet)
+}
+
+func (k *keyring) writeUsers() error {
+	if k.servers() == nil {
+		return nil
+	}
+	return control.WriteUsers(k.state, k.Authority)
+}
+
+func keysStatusCommand() *cobra.Command {
+	return withKeyring(&cobra.Command{
+		Use:     "status {--fleet FLEET | --state DIR}",
+		Short:   "Show when the keys end, which nodes lack their newest, and what to do next",
+		Example: "  vipeer keys status --fleet fleet.yaml",
+		Args:    noArguments,
+	}, false, func(k *keyring, _ []string) error { return k.report("") })
+}
+
+func renewCommand() *cobra.Command {
+	const day = 24 * time.Hour
+	var days int
+	c := withKeyring(&cobra.Command{
+		Use:   "renew [NODE...] {--fleet FLEET | --state DIR}",
+		Short: "Make new keys for some nodes, or for all that are not revoked",
+		Long: "Makes a new key and certificate for each node. The old ones stay valid, so nodes can be\n" +
+			"updated in any order; revoke a node first if its key is lost. Naming a revoked node lets it in again.",
+		Example: "  vipeer keys renew --fleet fleet.yaml\n  vipeer keys renew --fleet fleet.yaml nice",
+	}, false, func(k *keyring, names []string) error {
+		if days < 1 || days > int(identity.DefaultValidity/day) {
+			return fmt.Errorf("--days %d: give 1 to %d", days, identity.DefaultValidity/day)
+		}
+		var also []string
+		all := len(names) == 0
+		for _, m := range k.Roll() {
+			if all && !m.Revoked {
+				names = append(names, m.Name)
+			} else if m.Revoked && slices.Contains(names, m.Name) && k.servers() != nil {
+				also = []string{k.copyToServers() + " Until then they refuse the node that was revoked."}
+			}
+		}
+		if err := k.Renew(names, time.Duration(days)*day); err != nil {
+			return err
+		} else if err := k.writeUsers(); err != nil {
+			return err
+		}
+		return k.report("Made new keys for "+strings.Join(names, ", ")+".", also...)
+	})
+	c.Flags().IntVar(&days, "days", int(identity.DefaultValidity/day), "how long the certificates last")
+	return c
+}
+
+func rotateCommand() *cobra.Command {
+	return withKeyring(&cobra.Command{
+		Use:   "rotate [authority | token] {--fleet FLEET | --state DIR}",
+		Short: "Begin to replace the authority and every node's keys, the admin token, or by default both",
+		Long: "Begins an overlap in which the old and the new are both accepted, so that nodes can be\n" +
+			"updated one by one in any order. `vipeer keys finish` ends it.",
+		Example:   "  vipeer keys rotate --fleet fleet.yaml\n  vipeer keys rotate --fleet fleet.yaml token",
+		ValidArgs: []string{"authority", "token"},
+	}, false, func(k *keyring, args []string) error {
+		what := identity.Rotation{Authority: len(args) == 0 || slices.Contains(args, "authority"), Token: len(args) == 0 || slices.Contains(args, "token")}
+		if cobra.OnlyValidArgs(k.command, args) != nil {
+			return fmt.Errorf("rotate takes authority, token, or nothing for both; for one node, run %s", k.say("keys renew NODE"))
+		} else if err := k.Rotate(what); err != nil {
+			return err
+		} else if err := k.writeUsers(); err != nil {
+			return err
+		}
+		return k.report("The rotation has begun. Old and new are both accepted until it is finished.")
+	})
+}
+
+func finishCommand() *cobra.Command {
+	var force bool
+	c := withKeyring(&cobra.Command{
+		Use:     "finish {--fleet FLEET | --state DIR}",
+		Short:   "End a rotation, once every node has its new keys",
+		Example: "  vipeer keys finish --fleet fleet.yaml",
+		Args:    noArguments,
+	}, false, func(k *keyring, _ []string) error {
+		under := k.Rotation()
+		if under == (identity.Rotation{}) {
+			return fmt.Errorf("no rotation is under way; %s begins one", k.say("keys rotate"))
+		}
+		if !force {
+			if status := k.survey(); len(status.lacking()) > 0 {
+				return errors.New(strings.Join(slices.Concat(
+					[]string{"nothing was changed: finishing now could cut off " + strings.Join(status.lacking(), ", ")}, k.updates(status),
+					[]string{"With --force, those stay out until they get their folders."}), "\n"))
+			}
+		}
+		if err := k.Finish(); err != nil {
+			return err
+		}
+		var also []string
+		if under.Token {
+			also = append(also, "The new token is now in "+identity.TokenPath(k.state)+". The old one works on a node until that is updated.")
+		}
+		if under.Authority && k.servers() != nil {
+			also = append(also, "NATS keeps connections that are open. If an old key was stolen, also restart the servers, one by one.")
+		}
+		return k.report("The rotation is finished here. Each node stops accepting the old keys once it is updated.", also...)
+	})
+	c.Flags().BoolVar(&force, "force", false, "finish although some nodes are not known to have the new keys")
+	return c
+}
