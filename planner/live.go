@@ -78,7 +78,7 @@ func (a analytics) Plan(ctx context.Context, request operate.MakeRequest) (*plan
 }
 
 func (w *workflow) run(ctx context.Context, spec jobs.Spec, read func(result io.Reader) error) error {
-	terms := cluster.Terms{User: "planner", Workflow: "plan " + w.now.UTC().Format(time.DateTime)}
+	terms := cluster.Terms{User: cluster.PlanUser, Workflow: "plan " + w.now.UTC().Format(time.DateTime)}
 	job, err := w.Submit(ctx, cluster.Submission{Spec: spec, Terms: terms})
 	if err != nil {
 		return err

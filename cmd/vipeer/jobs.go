@@ -156,7 +156,7 @@ func jobsListCommand() *cobra.Command {
 		return flags.show(c, l, func(p printer) {
 			p.line("Coordinator: %s. Scheduler: %s.\n\nWORKER\tSLOTS\tRUNNING\tSUSPENDED", l.Coordinator, l.Scheduler)
 			for _, w := range l.Workers {
-				p.line("%s\t%d\t%d\t%d", w.Name, w.Slots, w.Running, w.Suspended)
+				p.line("%s\t%s\t%d\t%d", w.Name, map[bool]string{true: "drained", false: strconv.Itoa(w.Slots)}[w.Slots == 0], w.Running, w.Suspended)
 			}
 			p.line("\nJOB\tKIND\tUSER\tSUBMITTED\tSTATE\tTIME\t")
 			for i, j := range l.Jobs {

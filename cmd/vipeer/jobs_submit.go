@@ -61,6 +61,11 @@ func specCommand(c *cobra.Command, spec *jobs.Spec, run func(jobs.Kind, []string
 		if len(args) > 0 {
 			spec.Kind, args = strings.ToLower(args[0]), args[1:]
 		}
+		for _, name := range []string{"top", "tasks", "generations", "weight"} {
+			if f := c.Flag(name); f != nil && f.Changed && f.Value.String() == "0" {
+				return fmt.Errorf("--%s cannot be 0; leave it out for the default", name)
+			}
+		}
 		kind, err := spec.KindOf()
 		if err != nil {
 			return err

@@ -12,6 +12,9 @@ import (
 // mostTitles limits the lines, comments included, among which the table must start.
 const mostTitles = 200
 
+// ErrNoRows is why a file that is empty cannot be opened.
+var ErrNoRows = errors.New("has no rows")
+
 var separators = []string{"::", "\t", ";", "|", ",", " "}
 
 // A sampled row is one of the first of a file, as one separator cuts it.
@@ -175,7 +178,7 @@ func (r *Reader) unrecognised(wanted []binding, nearest sampledHeader) error {
 	line, err := r.records.beginRow()
 	switch {
 	case errors.Is(err, io.EOF):
-		return fmt.Errorf("%s has no rows; %s", r.file.Name, fix)
+		return fmt.Errorf("%s %w; %s", r.file.Name, ErrNoRows, fix)
 	case bytes.IndexByte(r.records.buffer[:min(len(line), 1024)], 0) >= 0:
 		return r.Errorf("this is not text; save it as CSV in UTF-8")
 	case err != nil:

@@ -51,6 +51,14 @@ func (o *objects) split(line []byte, into *records) error {
 
 func startsObject(line []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(line), []byte("{")) }
 
+// requestKeys are those of a player's request in a node's access log, which may have no such line.
+const requestKeys = `{"viewer":0,"path":0,"bytes_cache":0,"bytes_peer":0,"bytes_origin":0}`
+
+func (o *objects) isInterest(cells [][]byte) bool {
+	cell, known := o.cellOf["msg"]
+	return known && string(at(cells, cell)) == "interest"
+}
+
 // detectJSON chooses the layout by the keys of the first objects, as many as it takes.
 // A line that is none is left to be refused as a row.
 func (r *Reader) detectJSON(wanted []binding) error {
@@ -69,7 +77,10 @@ func (r *Reader) detectJSON(wanted []binding) error {
 		}
 		known := len(r.objects.keys)
 		r.records.first = ahead.first
-		if err = r.objects.split(line, &ahead); err == nil && (fault == nil || len(r.objects.keys) > known) {
+		if err = r.objects.split(line, &ahead); err == nil && r.objects.isInterest(ahead.cells) {
+			err = r.objects.split([]byte(requestKeys), &ahead)
+		}
+		if err == nil && (fault == nil || len(r.objects.keys) > known) {
 			r.objects.wanted = slices.MinFunc(wanted, func(a, b binding) int { return len(bound(a).missing()) - len(bound(b).missing()) })
 			if r.binding = bound(r.objects.wanted); r.missing() == nil {
 				return nil

@@ -30,13 +30,12 @@ func (s jobStudy) samples(value func(j, underFirst jobsim.JobResult) (float64, b
 }
 
 func (s jobStudy) sojournFigures() []*figure {
-	const axis = "Sojourn time (s, log scale)"
 	all := s.samples(func(j, _ jobsim.JobResult) (float64, bool) { return j.Sojourn, true })
-	figures := []*figure{s.ecdf(axis, sojournRange, all).called("sojourn", "All jobs.")}
+	figures := []*figure{s.ecdf("Sojourn time (s, log scale)", sojournRange, all).called("sojourn", "All jobs.")}
 	for class, name := range jobsim.Classes {
 		some := s.samples(func(j, _ jobsim.JobResult) (float64, bool) { return j.Sojourn, j.Class == jobsim.Class(class) })
 		if n := len(some[0]); n > 0 && n < len(all[0]) {
-			figures = append(figures, s.ecdf(axis, sojournRange, some).called("sojourn-"+name, "The "+name+" jobs, "+fixed(100*float64(n)/float64(len(all[0])), 1)+"% of all."))
+			figures = append(figures, s.ecdf("Sojourn time of "+name+" jobs (s, log scale)", sojournRange, some).called("sojourn-"+name, "The "+name+" jobs, "+fixed(100*float64(n)/float64(len(all[0])), 1)+"% of all."))
 		}
 	}
 	return figures
@@ -58,7 +57,7 @@ func (s jobStudy) comparisons() []*figure {
 	ratios := s.samples(func(j, first jobsim.JobResult) (float64, bool) { return j.Sojourn / first.Sojourn, first.Sojourn > 0 })
 	if len(ratios) > 1 && len(ratios[0]) > 0 {
 		ratios[0] = nil
-		figures = append(figures, s.ecdf("Ratio of the sojourn times (log scale)", ratioRange, ratios).called("sojourn-ratio",
+		figures = append(figures, s.ecdf("Sojourn time against "+s.Summaries[0].Scheduler+" (log scale)", ratioRange, ratios).called("sojourn-ratio",
 			"Each job's sojourn as a multiple of its own under "+s.Summaries[0].Scheduler+". Jobs left of 1 end sooner than there."))
 	}
 	return figures

@@ -3,6 +3,7 @@ package jobs
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -95,23 +96,31 @@ func (k Kind) Prepare(files []string, options demand.Options, store Storer) ([]B
 	if len(files) > 1 && (k.Input == WholeLog || k.Input == Instance) {
 		return nil, fmt.Errorf("a %s job reads one file; join logs on stdin, as in `zcat -f *.log* | vipeer jobs … %[1]s -`", k.Name)
 	}
+	empty := 0 // A quiet node's log, or one just rotated, is no mistake among others.
 	for _, name := range files {
 		file, err := table.OpenFile(name)
 		if err != nil {
 			return nil, err
 		}
 		err = write(file, options, out)
-		if file.Close(); err != nil {
+		if file.Close(); errors.Is(err, table.ErrNoRows) || errors.Is(err, errNoViews) {
+			if empty++; empty < len(files) {
+				continue
+			}
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
 	return out.Blobs()
 }
 
+var errNoViews = errors.New("has no views")
+
 func readViews(file *table.File, options demand.Options) (*demand.Log, error) {
 	log, err := demand.ReadFile(file, options)
 	if err == nil && len(log.Views) == 0 {
-		err = fmt.Errorf("%s has no views; it needs rows with a user, a time, and an item or the path of a video", file.Name)
+		err = fmt.Errorf("%s %w; it needs rows with a user, a time, and an item or the path of a video", file.Name, errNoViews)
 	}
 	return log, err
 }

@@ -173,3 +173,14 @@ func TestABlobThatIsCutShortIsAFaultOfStorage(t *testing.T) {
 		}
 	}
 }
+
+func TestQuietLogsAmongOthersChangeNothing(t *testing.T) {
+	const interest = `{"time":"2027-01-02T10:00:00Z","level":"INFO","msg":"interest","node":"pop","id":"1","name":"/v/a/1.m4s","chunk":0,"leg":"pop","hops":"pop"}` + "\n"
+	const request = `{"time":"2027-01-02T10:00:01Z","msg":"request","node":"nice","viewer":"192.0.2.1","method":"GET","path":"/v/a/a.mpd","status":200,"bytes_cache":3,"bytes_peer":0,"bytes_origin":1}` + "\n"
+	for _, kind := range []string{"traffic", "popularity"} {
+		alone := local(t, Spec{Kind: kind}, false, saved(t, request))
+		if among := local(t, Spec{Kind: kind}, false, saved(t, ""), saved(t, interest), saved(t, strings.Repeat(interest, 50000)+request), saved(t, "\n")); among != alone || alone == "" {
+			t.Errorf("%s gives %q, and with quiet logs %q", kind, alone, among)
+		}
+	}
+}

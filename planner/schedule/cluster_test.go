@@ -125,3 +125,15 @@ func TestASchedulersSettingsCanBeReadBack(t *testing.T) {
 	}
 	want(t, "settings", newRig(t, " Fair : MIN.Ops = 0.5").Scheduler(), "fair:delay=3s:min.Ops=0.5:reclaim=0s")
 }
+
+func TestTasksSuspendedOnADrainedWorkerRunElsewhere(t *testing.T) {
+	c, _ := New("hfsp", nil)
+	c.Join(0, Worker{Name: "a", Slots: 1})
+	want(t, "submitting", c.Submit(0, Job{ID: "large", Maps: tasks(50)}), nil)
+	c.Decide(0)
+	want(t, "submitting", c.Submit(100, Job{ID: "small", Maps: tasks(1)}), nil)
+	want(t, "the small job", c.Decide(100), "[suspend large/map/0 on a launch small/map/0 on a]")
+	c.Join(101, Worker{Name: "a"})
+	c.Join(101, Worker{Name: "b", Slots: 1})
+	want(t, "the drain", c.Decide(101), "[kill large/map/0 on a launch large/map/0 on b]")
+}

@@ -47,7 +47,8 @@ func (c *Cluster) presentTypes() []*machineType {
 	return slices.DeleteFunc(slices.Clone(c.types), func(m *machineType) bool { return m.slots == 0 })
 }
 
-// Join adds a worker, or changes one, whose tasks go on. With no slots it gets no more.
+// Join adds a worker, or changes one, whose running tasks go on. With no slots it gets no
+// more, and those that are suspended on it, which could never resume, are pending again.
 func (c *Cluster) Join(now float64, spec Worker) {
 	c.tick(now)
 	w := c.worker(spec.Name)
@@ -56,6 +57,9 @@ func (c *Cluster) Join(now float64, spec Worker) {
 	w.Worker, w.machine = spec, c.machineType(spec.Type)
 	w.machine.price, w.machine.speed = max(spec.Price, 0), cmp.Or(max(spec.Speed, 0), 1)
 	c.setPresent(w, true)
+	for w.Slots == 0 && len(w.suspended) > 0 {
+		c.drop(w.suspended[0])
+	}
 }
 
 // Leave removes a worker, and returns its tasks, which are pending again.

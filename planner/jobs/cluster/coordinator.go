@@ -169,10 +169,18 @@ func (c *coordinator) submit(s *Submission) (*Detail, error) {
 			unfinished++
 		}
 	}
+	if s.User == PlanUser {
+		unfinished -= keptForPlans
+	}
 	if unfinished >= mostUnfinished {
-		return nil, fmt.Errorf("%d jobs are unfinished, which is the limit; wait for some, or cancel them", unfinished)
-	} else if i := slices.IndexFunc(s.After, func(id int) bool { return c.jobs[id] == nil }); i >= 0 {
-		return nil, errNoJob(s.After[i])
+		return nil, fmt.Errorf("%d jobs are unfinished, which is the limit; wait for some, or cancel them", mostUnfinished)
+	}
+	for _, id := range s.After {
+		if first := c.jobs[id]; first == nil {
+			return nil, errNoJob(id)
+		} else if first.Over() && first.State != Done {
+			return nil, fmt.Errorf("no job can follow one that has no result: %w", first.Err())
+		}
 	}
 	for c.latest++; holders[keyOf(c.latest)] != nil && !holders[keyOf(c.latest)].Over(); {
 		c.latest++
@@ -337,7 +345,7 @@ func (c *coordinator) listing() *Listing {
 		l.Jobs = append(l.Jobs, c.detail(r).Job)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.workers)) {
-		w := Worker{Name: name, Slots: c.workers[name].Slots}
+		w := Worker{Name: name, Slots: c.workers[name].told.Slots}
 		for _, a := range c.attempts {
 			if a.worker == name {
 				*map[bool]*int{false: &w.Running, true: &w.Suspended}[a.suspended]++

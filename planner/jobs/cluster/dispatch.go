@@ -16,6 +16,7 @@ const mostFailures = 4
 // A member is a worker, as the coordinator knows it.
 type member struct {
 	schedule.Worker
+	told            schedule.Worker // What the scheduler knows, once it has joined.
 	standby, joined bool
 	heard           time.Time
 }
@@ -32,8 +33,6 @@ func (c *coordinator) hear(b *beat) orders {
 	if m == nil {
 		m = &member{}
 		c.workers[b.Name] = m
-	} else if m.joined && m.Worker != b.Worker {
-		c.scheduler.Join(c.now(), b.Worker)
 	}
 	m.Worker, m.standby, m.heard = b.Worker, b.Standby, time.Now()
 	c.scheduler.SetLoad(b.Name, b.Load)
@@ -87,16 +86,25 @@ func (c *coordinator) take(m *member, news report) {
 }
 
 // staff tells the scheduler who works: the workers that report, or without any, the planners.
+// A planner that workers relieve finishes what it has begun.
 func (c *coordinator) staff() {
 	lost := func(m *member) bool { return time.Since(m.heard) > lostAfter }
 	manned := time.Since(c.began) < lostAfter && len(c.agent.Fleet().With(fleet.Worker)) > 0
 	for _, m := range c.workers {
 		manned = manned || !m.standby && !lost(m) && m.Slots > 0
 	}
+	busy := map[string]bool{}
+	for _, a := range c.attempts {
+		busy[a.worker] = true
+	}
 	for name, m := range c.workers {
-		works := !lost(m) && (!m.standby || !manned)
-		if works && !m.joined {
-			c.scheduler.Join(c.now(), m.Worker)
+		offer, works := m.Worker, !lost(m)
+		if m.standby && manned {
+			offer.Slots, works = 0, works && busy[name]
+		}
+		if works && (!m.joined || m.told != offer) {
+			m.told = offer
+			c.scheduler.Join(c.now(), offer)
 		} else if m.joined && !works {
 			for _, id := range c.scheduler.Leave(c.now(), name) {
 				r, task := c.refOf(id)

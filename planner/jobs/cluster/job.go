@@ -121,6 +121,8 @@ const (
 	recordFormat = 1
 	// A job's record takes the place of the one keptJobs before it, if that is over.
 	keptJobs, mostUnfinished = 256, 128
+	// PlanUser submits the jobs of plans, and may have keptForPlans more.
+	PlanUser, keptForPlans = "planner", 8
 )
 
 // A record is all that is stored of a job, but for its blobs.

@@ -121,7 +121,7 @@ func (s *Service) ask(ctx context.Context, q question) (answer, error) {
 		case err == nil:
 			return a, nil
 		case time.Since(began) > 3*control.LeaseTime || !pause(ctx, 50*time.Millisecond):
-			return a, fmt.Errorf("no planner answers; start a node that has that role (%w)", err)
+			return a, fmt.Errorf("no planner answers; see in `vipeer status` that a node with that role is up (%w)", err)
 		}
 	}
 }
