@@ -15,10 +15,18 @@ import (
 )
 
 func main() {
+	if err := rootCommand().Execute(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "vipeer",
 		Short:         "A distributed video cache for an ISP's own network",
 		Version:       version.Program(),
+		Example:       "  vipeer demo\n  vipeer serve --origin https://cdn.example.net/video/ --disk 100GiB\n  vipeer init fleet.yaml",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -29,10 +37,9 @@ func main() {
 	root.AddCommand(demoCommand(), serveCommand(), initCommand(), keysCommand(), checkCommand(), rewriteCommand(), signCommand(), storeCommand(), topoCommand(), versionCommand())
 	root.AddCommand(statusCommand(), purgeCommand(), prefetchCommand(), drainCommand(), explainCommand(), logsCommand(), reloadCommand(), planCommand())
 	root.AddCommand(predictCommand(), jobsCommand(), placeCommand(), simCommand(), labCommand(), labInsideCommand())
-	if err := root.Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	root.AddCommand(schemaCommand())
+	addCompletion(root)
+	return root
 }
 
 // textFlag makes a flag of a type that the fleet file uses, so that both read alike.

@@ -50,7 +50,8 @@ func storeCommand() *cobra.Command {
 }
 
 func (f *storeFlags) subcommand(use, short string, args int, run func(report.Report, []string) error) *cobra.Command {
-	return &cobra.Command{Use: use, Short: short, Args: cobra.MaximumNArgs(args), RunE: func(c *cobra.Command, args []string) error {
+	example := fmt.Sprintf("  vipeer store %s --state state\n  vipeer store %[1]s --fleet fleet.yaml --node nice", strings.Replace(use, "[PREFIX]", "/vod/film/", 1))
+	return &cobra.Command{Use: use, Short: short, Example: example, Args: cobra.MaximumNArgs(args), RunE: func(c *cobra.Command, args []string) error {
 		stores, err := f.stores()
 		if err != nil {
 			return err
