@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [players, lab, spark, origins]
+  build-tags: [players, lab, spark, origins, deploy]
 linters:
   default: standard
   enable: [copyloopvar, errorlint, intrange, misspell, nolintlint, unconvert, unparam, usestdlibvars]

@@ -63,6 +63,8 @@ func argumentsOf(c *cobra.Command, path string) cobra.CompletionFunc {
 	switch {
 	case path == "jobs step":
 		return first(oneOf(namesOf(steps.All, func(s steps.Step) string { return string(s.Name) })...), cobra.NoFileCompletions)
+	case path == "keys rotate":
+		return first(oneOf("authority", "token"), cobra.NoFileCompletions)
 	case takes("KIND"):
 		return first(oneOf(namesOf(jobs.Kinds, func(k jobs.Kind) string { return k.Name })...), anyFile)
 	case takes("FLEET"):

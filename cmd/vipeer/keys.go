@@ -17,11 +17,12 @@ import (
 
 func keysCommand() *cobra.Command {
 	c := &cobra.Command{
-		Use:   "keys",
-		Short: "Show, renew, revoke and rotate the fleet's keys",
-		Long:  "Run these where `vipeer init` made the keys. Each says what to copy where, and what comes next.",
-		Args:  cobra.NoArgs,
-		RunE:  func(c *cobra.Command, _ []string) error { return c.Help() },
+		Use:     "keys",
+		Short:   "Show, renew, revoke and rotate the fleet's keys",
+		Long:    "Run these where `vipeer init` made the keys. Each says what to copy where, and what comes next.",
+		Example: "  vipeer keys status --fleet fleet.yaml\n  vipeer keys renew nice --fleet fleet.yaml",
+		Args:    cobra.NoArgs,
+		RunE:    func(c *cobra.Command, _ []string) error { return c.Help() },
 	}
 	c.AddCommand(keysStatusCommand(), renewCommand(), revokeCommand(), rotateCommand(), finishCommand())
 	return c

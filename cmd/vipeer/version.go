@@ -11,9 +11,10 @@ import (
 
 func versionCommand() *cobra.Command {
 	c := &cobra.Command{
-		Use:   "version",
-		Short: "Show the version of this program, and of what it speaks and reads",
-		Args:  cobra.NoArgs,
+		Use:     "version",
+		Short:   "Show the version of this program, and of what it speaks and reads",
+		Example: "  vipeer version",
+		Args:    cobra.NoArgs,
 	}
 	asJSON := addJSONFlag(c)
 	c.RunE = func(c *cobra.Command, _ []string) error {
