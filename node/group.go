@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -25,7 +26,14 @@ type Options struct {
 	Log       *slog.Logger
 	Load      func() (*fleet.Fleet, error) // Reads the fleet file again.
 	Analytics func(*operate.Agent) operate.Analytics
+	Demo      *Demo
 	Profiling bool // Serve /debug/pprof on the admin address.
+}
+
+// A Demo adds to the console a page that plays, and the call that stops and starts nodes.
+type Demo struct {
+	Player func() string
+	Call   http.HandlerFunc
 }
 
 // A Group is the nodes that one process runs.

@@ -17,6 +17,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/accesslog"
 	"github.com/vipeer-cdn/vipeer/internal/admin"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
+	"github.com/vipeer-cdn/vipeer/internal/console"
 	"github.com/vipeer-cdn/vipeer/internal/control"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/identity"
@@ -82,7 +83,7 @@ func (n *Node) load() (err error) {
 		n.purges.SetCaughtUp()
 	}
 	n.agent = operate.New(operate.Config{
-		Self: n.Name, Fleet: n.Fleet, Purges: n.purges, Dir: n.folder(), Tracker: n.tracker.Load, Changed: n.refresh, Analytics: n.process.Analytics, Keys: n.keys, Log: n.log,
+		Self: n.Name, Fleet: n.Fleet, Purges: n.purges, Dir: n.folder(), Tracker: n.tracker.Load, Changed: n.refresh, Analytics: n.process.Analytics, Keys: n.keys, Metrics: n.Metrics, Log: n.log,
 		Reload: Group{n}.Reload, Measure: func() operate.Reading { return n.measure(len(n.process.nodes) == 1) },
 	})
 	if n.Fetches() {
@@ -161,8 +162,13 @@ func (n *Node) serve() error {
 	}
 	n.registerMetrics()
 	if n.sockets.admin != nil {
+		player, calls := "", map[string]http.HandlerFunc{}
+		if demo := n.process.Demo; demo != nil {
+			player, calls["demo"] = demo.Player(), demo.Call
+		}
 		n.admin = admin.Serve(n.sockets.admin, admin.Config{
-			Metrics: n.Metrics, Ready: n.Ready, API: n.agent.API(n.keys.Admits), TLS: n.keys.Serving(), Profiling: n.process.Profiling, Log: n.log,
+			Console: console.Handler(player), Names: n.HostNames(),
+			Metrics: n.Metrics, Ready: n.Ready, API: n.agent.API(n.keys.Admits, calls), TLS: n.keys.Serving(), Profiling: n.process.Profiling, Log: n.log,
 		})
 		n.leaveAddress()
 	}

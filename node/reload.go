@@ -146,9 +146,7 @@ func (n *Node) prepare(l *Layout) (changes []func(), err error) {
 
 // playerSide completes an edge's configuration with what follows from the fleet file.
 func (n *Node) playerSide(l *Layout, config edge.Config) (_ edge.Config, certificates *edge.Certificates, err error) {
-	if config.Fleet, config.Node, config.Views = l.Fleet, l.Node(n.Name), nil; l.Plans() {
-		config.Views = n.agent.NoteView
-	}
+	config.Fleet, config.Node, config.Views = l.Fleet, l.Node(n.Name), n.agent.NoteView
 	if config.Gates, err = gate.Load(l.Fleet, config.Node); err != nil {
 		return config, nil, err
 	}

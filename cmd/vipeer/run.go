@@ -60,11 +60,11 @@ func catchSignals() signals {
 
 // awaitSignal returns at the first signal to stop. The context ends with the grace
 // period, or at a second one.
-func (r *runFlags) awaitSignal(s signals, nodes node.Group) (context.Context, context.CancelFunc) {
+func (r *runFlags) awaitSignal(s signals, nodes func() node.Group) (context.Context, context.CancelFunc) {
 	for stopping := false; !stopping; {
 		select {
 		case <-s.reload:
-			_, _ = nodes.Reload() // It logs what came of it.
+			_, _ = nodes().Reload() // It logs what came of it.
 		case signal := <-s.stop:
 			slog.Info("shutting down", "signal", signal.String(), "grace", r.grace.String())
 			stopping = true

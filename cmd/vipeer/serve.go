@@ -98,7 +98,7 @@ func (f *serveFlags) run(c *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := f.awaitSignal(signals, group)
+	ctx, cancel := f.awaitSignal(signals, func() node.Group { return group })
 	defer cancel()
 	group.Shutdown(ctx)
 	options.Log.Info("stopped")

@@ -1,4 +1,4 @@
-// Package admin serves a node's metrics, health and API.
+// Package admin serves a node's metrics, health, API and console.
 package admin
 
 import (
@@ -8,6 +8,11 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"net/netip"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -22,6 +27,8 @@ type Config struct {
 	Metrics   prometheus.Gatherer
 	Ready     func() error
 	API       http.Handler // For /api/.
+	Console   http.Handler
+	Names     []string // Of this host.
 	TLS       *tls.Config
 	Profiling bool
 	Log       *slog.Logger
@@ -39,7 +46,8 @@ func Serve(listener net.Listener, config Config) *http.Server {
 		}
 		_, _ = io.WriteString(w, "ready\n")
 	})
-	mux.Handle("/api/", config.API)
+	mux.Handle("/api/", onlyAs(config.Names, config.API))
+	mux.Handle("/", config.Console)
 	if config.Profiling {
 		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
@@ -51,4 +59,20 @@ func Serve(listener net.Listener, config Config) *http.Server {
 	}
 	go func() { _ = server.Serve(eitherListener{netutil.LimitListener(listener, maxConnections), config.TLS}) }()
 	return server
+}
+
+// onlyAs keeps a site from reading the API in its visitors' browsers, by pointing its own
+// name at this address. Names that nobody outside can own are let through.
+func onlyAs(names []string, api http.Handler) http.Handler {
+	private := []string{"", ".localhost", ".local", ".internal", ".svc", ".arpa"}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
+		if _, err := netip.ParseAddr(host); err == nil || r.Method != http.MethodGet || slices.Contains(names, host) || slices.Contains(private, path.Ext(host)) {
+			api.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusMisdirectedRequest)
+		_, _ = io.WriteString(w, `{"error": "the fleet file does not give this node that host name; use its address, or a name that the file has"}`+"\n")
+	})
 }

@@ -309,6 +309,16 @@ func (f *Fleet) TrackerSites() (sites []string) {
 	return slices.Compact(sites)
 }
 
+// HostNames returns the hosts of the node's addresses.
+func (n *Node) HostNames() (names []string) {
+	u, _ := url.Parse(n.URL) // The fleet file has been checked.
+	for _, a := range []Address{n.Admin, n.Advertise, n.Peer, n.HTTP, n.HTTPS} {
+		host, _ := a.split()
+		names = append(names, host)
+	}
+	return append(names, strings.ToLower(u.Hostname()))
+}
+
 // DialAddress returns where other nodes reach this one, or "" if they cannot.
 func (n *Node) DialAddress() Address {
 	if n.Advertise != "" || n.Peer.everywhere() {

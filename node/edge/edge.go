@@ -72,7 +72,7 @@ type Config struct {
 	Gates     map[string]*gate.Gate // By service.
 	Log       *slog.Logger
 	Access    *slog.Logger // Nil for no access log.
-	Views     func(View)   // Nil where nobody plans.
+	Views     func(View)
 	Metrics   prometheus.Registerer
 }
 
@@ -85,6 +85,7 @@ type Edge struct {
 	routes      routes
 	rewrites    *rewrites // They follow from the fleet file, so they go with it.
 	servesMedia bool
+	plans       bool
 	statusLine  string   // The start of our Cache-Status line.
 	altSvcLine  string   // For viewers over HTTPS.
 	ownSites    []string // Those of the fleet's trackers.
@@ -116,7 +117,7 @@ func New(config Config) *Edge {
 // With returns the Edge that follows this one, under a new configuration.
 func (e *Edge) With(config Config) *Edge {
 	e = &Edge{
-		Config: config, memory: e.memory, routes: routesOf(config.Fleet, config.Gates), servesMedia: config.Node.Is(fleet.Edge),
+		Config: config, memory: e.memory, routes: routesOf(config.Fleet, config.Gates), plans: config.Fleet.Plans(), servesMedia: config.Node.Is(fleet.Edge),
 		statusLine: statusLine(config.Node.Name), ownSites: config.Fleet.TrackerSites(), rewrites: newRewrites(int(config.Node.RAM / 32)),
 	}
 	if u, err := url.Parse(config.Node.PlayerURL(true)); err == nil && config.Node.HTTPS != "" {
@@ -202,9 +203,8 @@ func (e *Edge) Serve(x *Exchange) {
 	default:
 		e.deliver(x)
 	}
-	if x.visit.Leave(); e.Views != nil {
-		e.noteView(x)
-	}
+	x.visit.Leave()
+	e.noteView(x)
 	e.metrics.firstByte.Observe(x.headerTime.Seconds())
 	if e.metrics.requests[x.outcome.kind].Inc(); x.logged {
 		e.logAccess(x)

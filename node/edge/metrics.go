@@ -12,6 +12,9 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 )
 
+// HeaderTimes are the bounds of the buckets in which responses are counted, in seconds.
+var HeaderTimes = prometheus.ExponentialBuckets(25e-6, 2.5, 15)
+
 // The counters are looked up once, so that a hit only adds to them.
 type metrics struct {
 	requests                        [kinds]prometheus.Counter
@@ -41,7 +44,7 @@ func newMetrics(r prometheus.Registerer) (m metrics) {
 	}
 	m.rewrites = promauto.With(r).NewCounter(prometheus.CounterOpts{Name: "vipeer_manifest_rewrites_total", Help: "Manifests that had to be parsed to be served."})
 	m.firstByte = promauto.With(r).NewHistogram(prometheus.HistogramOpts{
-		Name: "vipeer_response_header_seconds", Help: "The time from a player's request to the header of its response.", Buckets: prometheus.ExponentialBuckets(25e-6, 2.5, 15),
+		Name: "vipeer_response_header_seconds", Help: "The time from a player's request to the header of its response.", Buckets: HeaderTimes,
 	})
 	m.readAheads = counters("vipeer_read_aheads_total", "Players' hints at their next segment, by result.", "result")
 	m.elsewhere = counters("vipeer_manifest_urls_elsewhere_total", "URLs of parsed manifests that lie under no origin. Those of one folder count once.", "service")

@@ -18,6 +18,7 @@ type View struct {
 	// Service is the path of one on any edge. Title is a folder below that, and File the rest.
 	Service, Title, File string
 	Part                 bool // It is a media playlist.
+	ForPlans             bool // The fleet has a planner.
 }
 
 // noteView passes on a request that has been answered, if it shows a title being watched.
@@ -30,8 +31,8 @@ func (e *Edge) noteView(x *Exchange) {
 	if !known || e.isLive(x, x.began) {
 		return
 	}
-	v := View{Agent: x.Header.Get("User-Agent"), Edge: e.Node.Name, Service: x.service.publicPath, Title: title, Part: x.mediaPlaylist}
-	if v.Viewer, _ = e.viewer(x); e.rewritesFor(x) && e.Tracker != nil {
+	v := View{Agent: x.Header.Get("User-Agent"), Edge: e.Node.Name, Service: x.service.publicPath, Title: title, Part: x.mediaPlaylist, ForPlans: e.plans}
+	if v.Viewer, _ = e.viewer(x); e.plans && e.Tracker != nil && e.rewritesFor(x) {
 		v.Edge = e.Tracker.Name(e.Tracker.Choose(v.Viewer, x.name))
 	}
 	// Of the other files, only one that is no part of a series can be a title by itself.

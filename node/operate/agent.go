@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/vipeer-cdn/vipeer/internal/accesslog"
 	"github.com/vipeer-cdn/vipeer/internal/control"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
@@ -23,6 +25,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/purge"
 	"github.com/vipeer-cdn/vipeer/internal/version"
 	"github.com/vipeer-cdn/vipeer/node/forward"
+	"github.com/vipeer-cdn/vipeer/node/history"
 	"github.com/vipeer-cdn/vipeer/tracker"
 )
 
@@ -52,6 +55,7 @@ type Config struct {
 	Changed   func()
 	Analytics func(*Agent) Analytics
 	Keys      *identity.Credentials
+	Metrics   prometheus.Gatherer
 	Log       *slog.Logger
 }
 
@@ -72,6 +76,8 @@ type Agent struct {
 	leaseEnds atomic.Int64 // In Unix nanoseconds.
 	holders   holders
 	views     *views
+	history   history.History
+	titles    history.Titles
 	// These say that there is another plan, and that its holders have changed.
 	replanned, rehoused chan struct{}
 	adopting, making    sync.Mutex
@@ -111,6 +117,7 @@ func (a *Agent) Start(connect func(control.Listener) (control.Bus, error)) (err 
 	}
 	a.workers.Go(a.keepReporting)
 	a.workers.Go(a.keepUp)
+	a.workers.Go(a.keepHistory)
 	a.workers.Go(a.keepPurges)
 	if a.shared, _ = a.bus.(*control.Client); a.shared != nil && a.Forwarder != nil {
 		a.workers.Go(a.keepReportingViews)
@@ -239,6 +246,7 @@ type question struct {
 	Logs        *accesslog.Query `json:"logs,omitempty"`
 	Revoke      []byte           `json:"revoke,omitempty"`
 	Revocations bool             `json:"revocations,omitempty"`
+	Traffic     *trafficQuestion `json:"traffic,omitempty"`
 }
 
 type answer struct {
@@ -255,6 +263,7 @@ type answer struct {
 
 	Found       *accesslog.Found `json:"found,omitempty"`
 	Revocations []byte           `json:"revocations,omitempty"`
+	Traffic     *trafficAnswer   `json:"traffic,omitempty"`
 }
 
 // Answer implements control.Listener.
@@ -282,6 +291,8 @@ func (a *Agent) Answer(ctx context.Context, text []byte) []byte {
 		r.Preview, err = a.make(ctx, *q.Make)
 	case q.Logs != nil:
 		r.Found, r.Notes, err = a.searchLog(ctx, *q.Logs)
+	case q.Traffic != nil:
+		r.Traffic = a.traffic(*q.Traffic)
 	case q.Read != nil:
 		r.Title, err = a.readContents(ctx, *q.Read)
 	case q.Revoke != nil:

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -30,8 +31,8 @@ type line[T any] struct {
 	Error    string `json:"error,omitempty"`
 }
 
-// API returns the handler for APIPath. admits judges a token.
-func (a *Agent) API(admits func(token string) bool) http.Handler {
+// API returns the handler for APIPath. admits judges a token, which the further calls need.
+func (a *Agent) API(admits func(token string) bool, further map[string]http.HandlerFunc) http.Handler {
 	mux, reading, changing := http.NewServeMux(), make(chan struct{}, mostCalls), make(chan struct{}, mostCalls)
 	get := func(name string, do func(*http.Request) (any, error)) {
 		mux.HandleFunc("GET "+APIPath+name, limited(reading, func(w http.ResponseWriter, r *http.Request) {
@@ -65,6 +66,14 @@ func (a *Agent) API(admits func(token string) bool) http.Handler {
 	post("plan/apply", WithBody(a.Apply))
 	post("plan/announce", WithBody(a.Announce))
 	post("views", WithBody(a.Import))
+	get("overview", func(r *http.Request) (any, error) {
+		seconds, _ := strconv.ParseInt(r.FormValue("seconds"), 10, 64)
+		from, _ := strconv.ParseInt(r.FormValue("from"), 10, 64)
+		return a.Overview(r.Context(), seconds, from), nil
+	})
+	for name, handler := range further {
+		post(name, handler)
+	}
 	a.analytics.Routes(Routes{get, post})
 	return mux
 }

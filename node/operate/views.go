@@ -51,6 +51,12 @@ func (a *Agent) NoteView(v edge.View) {
 	if a.views.seen[hash%uint64(len(a.views.seen))].Swap(uint32(hash>>32)) == uint32(hash>>32) {
 		return
 	}
+	if v.File != "" && !v.Part && len(v.Title) <= longestViewed {
+		a.titles.Count(time.Unix(now, 0), v.Service, v.Title)
+	}
+	if !v.ForPlans {
+		return
+	}
 	view := plan.View{
 		Time: now, Viewer: a.viewerKey(v.Viewer.String() + " " + v.Agent), Edge: v.Edge, Title: strings.Clone(v.Service + v.Title), File: strings.Clone(v.File), Part: v.Part,
 	}
