@@ -68,5 +68,14 @@ func TestTheDemoPagePlaysItsClip(t *testing.T) {
 	await(t, page, `document.querySelector("video").currentTime > 1 && document.body.innerText.includes("nice; fwd=uri-miss")`)
 }
 
-const pageState = `(v => document.body.innerText + " at " + v.currentTime + " s, ended " + v.ended + ", frames " +
-	v.getVideoPlaybackQuality().totalVideoFrames)(document.querySelector("video"))`
+const pageState = `(v => document.body.innerText + (v ? " at " + v.currentTime + " s, ended " + v.ended + ", frames " +
+	v.getVideoPlaybackQuality().totalVideoFrames : ""))(document.querySelector("video"))`
+
+func evaluate[T any](t *testing.T, page context.Context, expression string) T {
+	t.Helper()
+	result, err := chromedp.Run(page, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+	if err != nil {
+		t.Fatalf("%s: %v", expression, err)
+	}
+	return result
+}

@@ -96,7 +96,7 @@ func TestThreeProcessesActAsOneCache(t *testing.T) {
 	}
 }
 
-type demo struct{ Page, DASH, HLS string }
+type demo struct{ Console, Page, DASH, HLS string }
 
 func startDemo(t *testing.T) (d demo) {
 	p := start(t, t.TempDir(), "demo", "--json", "--listen", "127.0.0.1:0")

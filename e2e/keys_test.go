@@ -81,7 +81,7 @@ func TestKeysRotateNodeByNodeAndNoStepCutsTheFleetInTwo(t *testing.T) {
 	}
 	d.wantRefusal("runs the control plane", "keys", "revoke", "pop")
 	d.wantRefusal("no rotation", "keys", "finish")
-	oldToken, _ := os.ReadFile(identity.TokenPath(d.StateDir()))
+	oldToken := readText(t, identity.TokenPath(d.StateDir()))
 
 	d.keys("rotate")
 	d.wantRefusal("under way", "keys", "rotate")
@@ -98,7 +98,7 @@ func TestKeysRotateNodeByNodeAndNoStepCutsTheFleetInTwo(t *testing.T) {
 	d.update("edge")
 	d.awaitCurrent()
 	d.viewer("edge").Fetch(testnet.Object("a", 10))
-	d.must(os.WriteFile(filepath.Join(d.dir, "old"), oldToken, 0o600))
+	d.must(os.WriteFile(filepath.Join(d.dir, "old"), []byte(oldToken), 0o600))
 	d.wantRefusal("not the admin token", "reload", "--token-file", "old")
 
 	version, _, _ := run(d.dir, "--version")

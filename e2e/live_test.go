@@ -18,8 +18,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
-
 	"github.com/vipeer-cdn/vipeer/internal/testnet"
 )
 
@@ -136,15 +134,6 @@ func (c channel) play(t *testing.T) {
 	if !crowded.near(alone) {
 		t.Errorf("the crowd changed the origin's load by more than a quarter\nalone:%s\nin the crowd:%s", tally(alone.requests), tally(crowded.requests))
 	}
-}
-
-func evaluate[T any](t *testing.T, page context.Context, expression string) T {
-	t.Helper()
-	value, err := chromedp.Run(page, chromedp.Evaluate[T](expression))
-	if err != nil {
-		t.Fatalf("%s: %v", expression, err)
-	}
-	return value
 }
 
 // A load is what an origin did in a span of time.

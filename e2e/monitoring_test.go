@@ -19,15 +19,6 @@ import (
 
 const monitoring = "../deploy/monitoring/"
 
-func readText(t *testing.T, file string) string {
-	t.Helper()
-	text, err := os.ReadFile(file)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
-
 func TestDeployAlertsPassTheirTests(t *testing.T) {
 	output(t, script(monitoring, "promtool check config prometheus.yaml; promtool test rules alerts_test.yaml"))
 	tests := readText(t, monitoring+"alerts_test.yaml")

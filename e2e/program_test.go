@@ -163,3 +163,12 @@ links: [{between: [pop, core]}, {between: [core, edge], transport: tls}]
 	}
 	return tracker, edge
 }
+
+func readText(t *testing.T, file string) string {
+	t.Helper()
+	text, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}

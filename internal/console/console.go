@@ -3,7 +3,6 @@
 package console
 
 import (
-	"cmp"
 	"embed"
 	"encoding/json"
 	"io/fs"
@@ -17,7 +16,10 @@ var web embed.FS
 // Handler serves it. In the demo, player is the page that it shows in a frame.
 func Handler(player string) http.Handler {
 	files, _ := fs.Sub(web, "web")
-	policy := "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; frame-src " + cmp.Or(player, "'none'")
+	policy := "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+	if player != "" {
+		policy += "; frame-src " + player + " http://127.0.0.1:*" // The tracker redirects to an edge.
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for name, value := range map[string]string{
 			"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer", "Cache-Control": "no-cache",

@@ -41,7 +41,9 @@ function draw() {
   drawMap(overview, traced, chooseNode);
   drawNodes(overview, refresh);
   setRows($("#titles"), overview.titles.slice(0, player ? 5 : 10), title => title.title, title => [title.title, title.views.toLocaleString("en")]);
-  for (const update of charts) update(points, span);
+  // A fleet that has just begun to serve gets the whole width.
+  const shown = points.slice(Math.min(Math.max(0, points.findIndex(point => point.requests > 0) - 1), Math.max(0, points.length - 30)));
+  for (const update of charts) update(shown, shown.at(-1)?.start - shown[0]?.start || span);
 }
 
 function showProblem(text) {

@@ -12,7 +12,7 @@ const map = $("#map"), [linkLayer, rateLayer, nodeLayer] = [shape("g"), shape("g
 map.append(linkLayer, rateLayer, nodeLayer);
 
 export const pair = between => between.toSorted().join(" ");
-export const load = link => link.bits_per_second[0] + link.bits_per_second[1];
+export const load = link => link.down ? 0 : link.bits_per_second[0] + link.bits_per_second[1];
 
 function set(node, attributes) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
@@ -37,12 +37,12 @@ export function drawMap({nodes, links}, traced, choose) {
   keep(linkLayer, links, link => pair(link.between), () => shape("line", {}, shape("title")), (line, link) => {
     const [from, to] = link.between.map(name => places.get(name)), onPath = traced.has(pair(link.between));
     set(line, {
-      x1: from.x, y1: from.y, x2: to.x, y2: to.y, "stroke-width": Math.max(onPath ? 3 : 1.2, link.down ? 0 : size * Math.sqrt(load(link) / busiest)),
+      x1: from.x, y1: from.y, x2: to.x, y2: to.y, "stroke-width": Math.max(onPath ? 3 : 1.2, size * Math.sqrt(load(link) / busiest)),
       class: `link ${link.down ? "down" : onPath ? "traced" : load(link) < 1e3 ? "idle" : ""}`,
     });
     setText(line.firstChild, describe(link));
   });
-  const labelled = links.length <= width / 40 ? links.filter(link => !link.down && load(link) >= busiest / 50) : [];
+  const labelled = links.length <= width / 40 ? links.filter(link => load(link) >= busiest / 50) : [];
   keep(rateLayer, labelled, link => pair(link.between), () => shape("text"), (text, link) => {
     const [upper, lower] = link.between.map(name => places.get(name)).toSorted((a, b) => a.y - b.y || a.x - b.x), along = upper.x < lower.x ? .42 : .62; // Links that cross keep theirs apart.
     set(text, {x: upper.x + along * (lower.x - upper.x), y: upper.y + along * (lower.y - upper.y) + 4});
