@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"bufio"
 	"encoding/json"
 	"net/url"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -36,4 +38,24 @@ func TestLogsShowWhatViewersWroteAsText(t *testing.T) {
 	if strings.ContainsFunc(text+asJSON, func(r rune) bool { return r != '\n' && (r < ' ' || r > '~') }) {
 		t.Errorf("there is more than text in %q", text+asJSON)
 	}
+}
+
+func TestANodeOutlivesTheReaderOfItsLog(t *testing.T) {
+	origin, a := testnet.NewOrigin(t), freeAddresses(t, 2)
+	c := exec.Command(program, "serve", "--origin", origin.URL, "--listen", a[0], "--admin", a[1], "--access-log", "-")
+	c.Dir = t.TempDir()
+	log, err := c.StdoutPipe()
+	if err != nil || c.Start() != nil {
+		t.Fatal("it has not started: ", err)
+	}
+	defer func() { _, _ = c.Process.Kill(), c.Wait() }()
+	s := siteAt(t, a[0], a[1])
+	s.awaitReady(t)
+	s.players.Open("DELETE", "/a", nil).Finish()
+	if line, _ := bufio.NewReader(log).ReadString('\n'); !strings.Contains(line, "does not take that method") {
+		t.Errorf("a refusal is logged as %s", line)
+	}
+	_ = log.Close()
+	s.players.Fetch(testnet.Object("a", 10))
+	testnet.Eventually(t, "the line is dropped", func() bool { return s.metric(t, "vipeer_access_log_dropped_total", "") > 0 })
 }

@@ -152,3 +152,15 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestASyntaxErrorQuotesNoValue(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "fleet.yaml")
+	for _, line := range []string{`  - {origin_headers: {Authorization: "hunter2}`, "\tsecret:\u00a0hunter2", ` "hunter2`} {
+		if err := os.WriteFile(file, []byte("services:\n"+line+"\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Load(file); err == nil || !strings.Contains(err.Error(), "not valid YAML") || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q gives %v", line, err)
+		}
+	}
+}

@@ -95,7 +95,10 @@ type reader struct {
 	values int
 }
 
-var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+var (
+	syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+	upToValue   = regexp.MustCompile(`^[^\pL\pN]*(?:[\w-]{1,32}:[^\pL\pN]?)?`)
+)
 
 func (r *reader) document(text []byte) *yaml.Node {
 	if len(text) > maxFileSize {
@@ -134,10 +137,10 @@ func (r *reader) syntaxFault(text []byte, err error) {
 		line, _ = strconv.Atoi(cmp.Or(match[1], "1"))
 		problem = match[2]
 	}
-	// Quoting shows the tabs and odd spaces that an editor hides.
+	// Quoting shows the tabs and odd spaces that an editor hides. Values are left out, as they may be secrets.
 	lines := strings.Split(string(text), "\n")
-	r.faultAt(line, "this is not valid YAML: %s, at or after %+.80q; indent with plain spaces, close each bracket, and quote a lone - and values that hold * ? [ { or \": \"",
-		problem, strings.TrimSuffix(lines[min(line, len(lines))-1], "\r"))
+	r.faultAt(line, "this is not valid YAML: %s, at or after the line that starts %+.80q; indent with plain spaces, close each bracket, and quote a lone - and values that hold * ? [ { or \": \"",
+		problem, upToValue.FindString(strings.TrimSuffix(lines[min(line, len(lines))-1], "\r")))
 }
 
 func (r *reader) read(n *yaml.Node, into reflect.Value, path, what string) {

@@ -33,7 +33,6 @@ func (e *Edge) admit(x *Exchange) bool {
 	}
 	e.metrics.refusals.WithLabelValues(x.service.Name, string(refusal.By)).Inc()
 	e.refuse(x, refusal.Status, refusal.Reason, []byte(refusal.Fields))
-	x.failure = refusal.Reason
 	return false
 }
 

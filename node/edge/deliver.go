@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -198,7 +199,7 @@ func (e *Edge) conclude(x *Exchange, err error) {
 
 // refuse answers with a message of our own.
 func (e *Edge) refuse(x *Exchange, status int, message string, own []byte) {
-	x.outcome.kind = refused
+	x.outcome.kind, x.failure = refused, cmp.Or(x.failure, message)
 	Refuse(x, status, message, e.appendCORS(own, x, e.corsOfErrors(x)))
 }
 
