@@ -120,7 +120,7 @@ func TestTheGuideGivesThreeRegions(t *testing.T) {
 		t.Errorf("paris has %s, and the process %s, which was %s", version, pid(), first)
 	}
 	r.playEverywhere()
-	r.shell("nice", "grep -q track0 /var/log/vipeer/access.log")
+	r.await("nice has logged it", func() bool { return r.on("nice", "grep", "-q", "track0", "/var/log/vipeer/access.log").Run() == nil })
 
 	t.Log("A purge stops the node, and leaves all that it needs to come back.")
 	r.shell("nice", "apt-get purge -y vipeer; test ! -e /usr/bin/vipeer; if curl -s 203.0.113.10; then exit 1; fi; test -s /var/log/vipeer/access.log")
