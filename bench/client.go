@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,8 @@ type client struct {
 	size        byteSize // The length that every response must have.
 	connections int
 	tls         *tls.Config // Nil for plain HTTP.
+	part        byteSize    // If set, it asks for a range of this length.
+	reconnect   bool        // After each response.
 }
 
 func (c client) url() string {
@@ -67,13 +70,25 @@ func (c client) fetchRandom(ctx context.Context, paths []string, duration time.D
 
 // fetch finishes every request it begins, so the server does no work that the
 // tally leaves out.
-func (c client) fetch(ctx context.Context, next func() (path string, ok bool)) (tally, error) {
+func (c client) fetch(ctx context.Context, next func() (path string, ok bool)) (_ tally, err error) {
+	conns := make([]*connection, c.connections)
+	for i := range conns {
+		if conns[i], err = dial(ctx, c.addr, c.tls); err != nil {
+			return tally{}, err
+		}
+		defer conns[i].close()
+	}
+	return c.each(ctx, func(ctx context.Context, i int) ([]time.Duration, error) { return c.converse(ctx, conns[i], next) })
+}
+
+// each runs a conversation for each connection, and tallies the times of their requests.
+func (c client) each(ctx context.Context, converse func(context.Context, int) ([]time.Duration, error)) (tally, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	latencies := make([][]time.Duration, c.connections)
 	start := time.Now()
 	for i := range latencies {
 		group.Go(func() (err error) {
-			latencies[i], err = c.converse(ctx, next)
+			latencies[i], err = converse(ctx, i)
 			return err
 		})
 	}
@@ -88,21 +103,29 @@ func (c client) fetch(ctx context.Context, next func() (path string, ok bool)) (
 	return tally{requests: int64(len(all)), elapsed: elapsed, p99: percentile(all, 99)}, nil
 }
 
-func (c client) converse(ctx context.Context, next func() (string, bool)) ([]time.Duration, error) {
-	conn, err := dial(ctx, c.addr, c.tls)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.close()
+func (c client) converse(ctx context.Context, conn *connection, next func() (string, bool)) (latencies []time.Duration, err error) {
 	defer context.AfterFunc(ctx, conn.close)()
-
-	var latencies []time.Duration
-	for path, ok := next(); ok; path, ok = next() {
+	for path, ok := next(); ok && err == nil; path, ok = next() {
 		start := time.Now()
-		if err := conn.get(path, c.size); err != nil {
-			return nil, err
+		switch {
+		case c.reconnect:
+			err = c.getAlone(ctx, path)
+		case c.part > 0:
+			first := rand.N(c.size - c.part)
+			err = conn.exchange(path, fmt.Sprintf("Range: bytes=%d-%d\r\n", first, first+c.part-1), http.StatusPartialContent, int64(c.part))
+		default:
+			err = conn.get(path, c.size)
 		}
 		latencies = append(latencies, time.Since(start))
 	}
-	return latencies, nil
+	return latencies, err
+}
+
+func (c client) getAlone(ctx context.Context, path string) error {
+	conn, err := dial(ctx, c.addr, c.tls)
+	if err != nil {
+		return err
+	}
+	defer conn.close()
+	return conn.exchange(path, "Connection: close\r\n", http.StatusOK, int64(c.size))
 }

@@ -16,7 +16,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const responseTimeout = 30 * time.Second
+const (
+	responseTimeout = 30 * time.Second
+	anySize         = -1
+)
 
 // A connection makes HTTP/1.1 requests and throws the bodies away.
 type connection struct {
@@ -40,34 +43,34 @@ func (c *connection) close() { _ = c.Close() }
 
 // get fails unless the response is a 200 with exactly size bytes.
 func (c *connection) get(path string, size byteSize) error {
-	if err := c.exchange(path, int64(size)); err != nil {
+	if err := c.exchange(path, "", http.StatusOK, int64(size)); err != nil {
 		return fmt.Errorf("GET %s: %w", path, err)
 	}
 	return nil
 }
 
-func (c *connection) exchange(path string, size int64) error {
+func (c *connection) exchange(path, fields string, status int, size int64) error {
 	if err := c.SetDeadline(time.Now().Add(responseTimeout)); err != nil {
 		return err
 	}
-	if _, err := fmt.Fprintf(c, "GET %s HTTP/1.1\r\nHost: %s\r\n\r\n", path, c.host); err != nil {
+	if _, err := fmt.Fprintf(c, "GET %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", path, c.host, fields); err != nil {
 		return err
 	}
 	response, err := http.ReadResponse(c.reader, nil)
 	if err != nil {
 		return err
 	}
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode != status {
 		return fmt.Errorf("status %s", response.Status)
 	}
 	length := response.ContentLength
-	if tcp, plain := c.Conn.(*net.TCPConn); plain && length == size {
+	if tcp, plain := c.Conn.(*net.TCPConn); plain && length == size && size != anySize {
 		buffered, _ := c.reader.Discard(int(min(size, int64(c.reader.Buffered()))))
 		err = discardUnread(tcp, size-int64(buffered))
 	} else {
 		length, err = io.Copy(io.Discard, response.Body)
 	}
-	if err == nil && length != size {
+	if err == nil && length != size && size != anySize {
 		return fmt.Errorf("body of %d bytes, want %d", length, size)
 	}
 	return err

@@ -3,8 +3,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"time"
 )
 
@@ -18,7 +20,10 @@ const (
 var hitCapacity = capacity{ram: 1 * gib, disk: 4 * gib}
 
 // hitTargets is the lead wanted over the best peer, by case.
-var hitTargets = map[string]float64{"4KiB": 1.4, "64KiB": 1.15, "1MiB": 1.1, saturated: 1}
+var hitTargets = map[string]float64{"4KiB": 1.6, "64KiB": 1.3, "1MiB": 1.2, saturated: 1.2}
+
+// bareShare is the share of the bare server's hits that also meets a target.
+const bareShare = 0.95
 
 // A generator asks for objects until the time is up.
 type generator struct {
@@ -36,11 +41,13 @@ var discardingGenerator = generator{
 
 // A hitCase is one size under one load generator.
 type hitCase struct {
-	name      string
-	size      byteSize
-	duration  time.Duration
-	generator generator
-	target    float64 // The lead wanted over the best peer, or 0 for none.
+	name                 string
+	size                 byteSize
+	part                 byteSize // What a request gets, if not all.
+	objects, connections int      // If not the usual.
+	duration             time.Duration
+	generator            generator
+	target               float64 // The lead wanted over the best peer, or 0 for none.
 }
 
 func hitContests(o options) ([]contest, error) {
@@ -57,29 +64,25 @@ func hitContests(o options) ([]contest, error) {
 			return nil, fmt.Errorf("-sizes: %d objects of %s would not stay in RAM; use at most %s", hitObjects, name, largestHit)
 		}
 		h.target = hitTargets[h.name]
-		contests = append(contests, h.contest(cacheServers(), h.judgeCPUAndTail))
+		contests = append(contests, h.contest(append(cacheServers(), bareServer(h.size)), h.judgeCPUAndTail))
 	}
 	return contests, nil
 }
 
 func (h hitCase) contest(servers []cacheServer, judge func(standings) []verdict) contest {
 	cost := cpuPerHit
-	if h.size >= mib {
+	if cmp.Or(h.part, h.size) >= mib {
 		cost = cpuPerGB
 	}
 	c := contest{
 		name: h.name,
 		about: fmt.Sprintf("%d objects of %s, over %d connections for %s, from %s.",
-			hitObjects, h.size, connections, h.duration, h.generator.name),
-		metrics: []metric{hitsPerCPU, cost, requestRate, bitRate, tailLatency, coreUse},
+			cmp.Or(h.objects, hitObjects), h.size, cmp.Or(h.connections, connections), h.duration, h.generator.name),
+		metrics: []metric{hitsPerCPU, cost, requestRate, bitRate, tailLatency, coreUse, kernelShare},
 		judge:   judge,
 	}
 	for _, s := range servers {
-		c.entrants = append(c.entrants, entrant{
-			name:    s.name,
-			needs:   append([]program{s.program}, h.generator.needs...),
-			measure: func(ctx context.Context, r *rig) (figures, error) { return h.measure(ctx, r, s) },
-		})
+		c.entrants = append(c.entrants, s.entrant(h.generator.needs, func(ctx context.Context, r *rig) (figures, error) { return h.measure(ctx, r, s) }))
 	}
 	return c
 }
@@ -89,16 +92,18 @@ func (h hitCase) measure(ctx context.Context, r *rig, s cacheServer) (figures, e
 	if err != nil {
 		return nil, err
 	}
-	paths, err := warm(ctx, r, c, hitObjects)
+	c.connections = min(connections, cmp.Or(h.connections, connections))
+	paths, err := warm(ctx, r, c, cmp.Or(h.objects, hitObjects))
 	if err != nil {
 		return nil, err
 	}
+	c.connections = cmp.Or(h.connections, connections)
 	return h.meter(ctx, r, server, c, paths)
 }
 
 // meter puts the load on a warm server.
 func (h hitCase) meter(ctx context.Context, r *rig, server *process, c client, paths []string) (figures, error) {
-	m, err := startMeter(server)
+	costs, err := startCosts(server)
 	if err != nil {
 		return nil, err
 	}
@@ -110,12 +115,12 @@ func (h hitCase) meter(ctx context.Context, r *rig, server *process, c client, p
 	if err != nil {
 		return nil, err
 	}
-	cpu, err := m.read()
+	size := cmp.Or(h.part, c.size)
+	cpu, f, err := costs.read(load.bytes(size))
 	if err != nil {
 		return nil, err
 	}
-
-	f := load.figures(c.size, cpu)
+	maps.Copy(f, load.figures(size, cpu))
 	f[hitsPerCPU.key] = float64(load.requests) / cpu.Seconds()
 	f[cpuPerHit.key] = 1e6 / f[hitsPerCPU.key]
 	f[coreUse.key] = 100 * cpu.Seconds() / load.elapsed.Seconds()
@@ -125,8 +130,13 @@ func (h hitCase) meter(ctx context.Context, r *rig, server *process, c client, p
 func (h hitCase) judgeCPU(all standings) []verdict {
 	var verdicts []verdict
 	for _, ours := range all.of("vipeer") {
-		if peer, ok := all.of("nginx", "varnish", "trafficserver").cheapest(); ok {
-			verdicts = append(verdicts, judgeLead(ours, peer, h.target))
+		if peer, ok := all.of(peers...).cheapest(); ok {
+			v := judgeLead(ours, peer, h.target)
+			if bare, ok := all.of(bareName).cheapest(); ok && h.target > 0 {
+				near := judgeLead(ours, bare, bareShare)
+				v.measured, v.target, v.met = v.measured+", "+near.measured+" bare", v.target+", or "+near.target+" bare", v.met || near.met
+			}
+			verdicts = append(verdicts, v)
 		}
 	}
 	return verdicts

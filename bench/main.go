@@ -22,6 +22,9 @@ func main() {
 	if args := os.Args[1:]; len(args) > 0 && args[0] == bareCommand {
 		signal.Reset()
 		err = runBare(ctx, args[1:])
+	} else if len(args) == 3 && args[0] == bareHTTPCommand {
+		signal.Reset()
+		err = runBareHTTP(args[1], args[2])
 	} else {
 		err = runBench(ctx, args)
 	}

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -51,4 +52,37 @@ func cpuTime(pids []int) (total time.Duration) {
 		}
 	}
 	return total
+}
+
+// costs is a meter that also knows the kernel's part, and what the whole machine has spent.
+type costs struct {
+	meter
+	user, system, machine time.Duration
+}
+
+func startCosts(p *process) (c costs, err error) {
+	var machineErr error
+	c.meter, err = startMeter(p)
+	c.user, c.system = userAndSystem(p)
+	c.machine, machineErr = machineCPU()
+	return c, errors.Join(err, machineErr)
+}
+
+func userAndSystem(p *process) (user, system time.Duration) {
+	for _, pid := range p.members() {
+		stat := readProcessStat(pid)
+		user, system = user+stat.user, system+stat.system
+	}
+	return user, system
+}
+
+// read returns the server's time since the start, and the figures for so many bytes.
+func (c costs) read(bytes float64) (time.Duration, figures, error) {
+	machine, machineErr := machineCPU()
+	user, system := userAndSystem(c.process)
+	cpu, err := c.meter.read()
+	return cpu, figures{
+		cpuPerGB.key: msPerGB(cpu, bytes), machinePerGB.key: msPerGB(machine-c.machine, bytes),
+		kernelShare.key: 100 * (system - c.system).Seconds() / max(tick, user-c.user+system-c.system).Seconds(),
+	}, errors.Join(err, machineErr)
 }

@@ -6,11 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 )
 
 const (
-	missSize = mib
+	// mostMisses ends a run of small objects.
+	mostMisses = 20_000
 	// missRAM is small, so that a RAM tier cannot pass for the disk in the sample.
 	missRAM = 128 * mib
 	// smallestMissCache leaves Traffic Server one 128 MiB block beside its directory.
@@ -22,56 +24,58 @@ const (
 var missTargets = []struct {
 	peer string
 	lead float64
-}{{"nginx", 3}, {"trafficserver", 1.5}}
+}{{"nginx", 3}, {"trafficserver", 1.8}}
 
 // A missCase fetches a fixed number of new objects through a cache.
 type missCase struct {
+	size    byteSize
 	objects int
 	room    capacity
 }
 
-func missContests(o options) ([]contest, error) {
-	if least := connections * missSize; o.missBytes < least {
+func missContests(o options) (contests []contest, _ error) {
+	if least := connections * mib; o.missBytes < least {
 		return nil, fmt.Errorf("-miss-bytes %s would leave connections idle; use at least %s", o.missBytes, least)
 	}
 	if o.missCache < smallestMissCache {
 		return nil, fmt.Errorf("-miss-cache %s is too small for Traffic Server; use at least %s", o.missCache, smallestMissCache)
 	}
-	m := missCase{objects: int(o.missBytes / missSize), room: capacity{ram: missRAM, disk: o.missCache}}
+	for _, size := range []byteSize{kib, mib, 1000 * mib} {
+		if m := (missCase{size, int(min(o.missBytes/size, mostMisses)), capacity{ram: missRAM, disk: o.missCache}}); m.objects > 0 && m.cacheObjects() > 1 {
+			contests = append(contests, m.contest())
+		}
+	}
+	return contests, nil
+}
+
+func (m missCase) contest() contest {
 	state := "nearly empty"
 	if m.evicts() {
 		state = "full"
 	}
 	c := contest{
-		name: missSize.String(),
+		name: m.size.String(),
 		about: fmt.Sprintf("%d new objects of %s, over %d connections, into a cache of %s that starts %s.",
-			m.objects, missSize, connections, m.room.disk, state),
-		metrics: []metric{cpuPerGB, machinePerGB, bitRate, tailLatency, storedShare},
-		judge:   judgeMisses,
+			m.objects, m.size, min(connections, m.objects), m.room.disk, state),
+		metrics: []metric{cpuPerGB, machinePerGB, requestRate, bitRate, tailLatency, storedShare, kernelShare},
+		judge:   m.judge,
 	}
-	for _, s := range cacheServers() {
-		if s.ramOnly && s.program == vipeerProgram {
-			continue
-		}
-		e := entrant{
-			name:    s.name,
-			needs:   []program{s.program},
-			measure: func(ctx context.Context, r *rig) (figures, error) { return m.measure(ctx, r, s) },
-		}
+	for _, s := range diskServers() {
+		e := s.entrant(nil, func(ctx context.Context, r *rig) (figures, error) { return m.measure(ctx, r, s) })
 		if s.ramOnly {
 			e.remark = "(RAM only)"
 		}
 		c.entrants = append(c.entrants, e)
 	}
-	return []contest{c}, nil
+	return c
 }
 
-func (m missCase) cacheObjects() int { return int(m.room.disk / missSize) }
+func (m missCase) cacheObjects() int { return int(m.room.disk / m.size) }
 
 func (m missCase) evicts() bool { return m.cacheObjects() < m.objects }
 
 func (m missCase) measure(ctx context.Context, r *rig, s cacheServer) (figures, error) {
-	server, c, err := s.start(ctx, r, m.room, missSize)
+	server, c, err := s.start(ctx, r, m.room, m.size)
 	if err != nil {
 		return nil, err
 	}
@@ -80,13 +84,13 @@ func (m missCase) measure(ctx context.Context, r *rig, s cacheServer) (figures, 
 		if err != nil {
 			return load, err
 		}
-		return load, m.settle(ctx, r, s, server)
+		return load, s.settle(ctx, r, m.room, server)
 	}
-	warmUp := 2 * connections
+	warmUp := min(2*connections, (m.objects+1)/2)
 	if m.evicts() {
 		warmUp = m.cacheObjects()
 	}
-	paths, err := r.origin.stock(missSize, warmUp+m.objects)
+	paths, err := r.origin.stock(m.size, warmUp+m.objects)
 	if err != nil {
 		return nil, err
 	}
@@ -95,35 +99,31 @@ func (m missCase) measure(ctx context.Context, r *rig, s cacheServer) (figures, 
 	}
 	paths = paths[warmUp:]
 
-	serverMeter, meterErr := startMeter(server)
-	machineBefore, machineErr := machineCPU()
-	if err := errors.Join(meterErr, machineErr); err != nil {
+	costs, err := startCosts(server)
+	if err != nil {
 		return nil, err
 	}
 	load, err := fill(paths)
 	if err != nil {
 		return nil, err
 	}
-	machineAfter, machineErr := machineCPU()
-	cpu, meterErr := serverMeter.read()
-	if err := errors.Join(meterErr, machineErr); err != nil {
+	cpu, f, err := costs.read(load.bytes(m.size))
+	if err != nil {
 		return nil, err
 	}
-
-	f := load.figures(missSize, cpu)
-	f[machinePerGB.key] = msPerGB(machineAfter-machineBefore, load.bytes(missSize))
+	maps.Copy(f, load.figures(m.size, cpu))
 	f[storedShare.key], err = m.percentStored(ctx, r, c, paths)
 	return f, err
 }
 
 // settle waits for the writes and evictions that outlast the responses.
-func (m missCase) settle(ctx context.Context, r *rig, s cacheServer, server *process) error {
+func (s cacheServer) settle(ctx context.Context, r *rig, room capacity, server *process) error {
 	if err := r.syncDisk(); err != nil {
 		return err
 	}
 	err := server.await(ctx, "quiet", func(ctx context.Context) error {
 		if s.withinCapacity != nil {
-			if err := s.withinCapacity(r, m.room); err != nil {
+			if err := s.withinCapacity(r, room); err != nil {
 				return err
 			}
 		}
@@ -146,7 +146,7 @@ func checkQuiet(ctx context.Context, server *process) error {
 	}
 	cpu, err := m.read()
 	written = bytesWritten(members) - written
-	if err == nil && (cpu > idleCPU || written >= missSize) {
+	if err == nil && (cpu > idleCPU || written >= mib) {
 		return fmt.Errorf("it used %s of CPU and wrote %s in %s", cpu, written, window)
 	}
 	return err
@@ -176,12 +176,16 @@ func (m missCase) percentStored(ctx context.Context, r *rig, c client, paths []s
 	return 100 * float64(stored) / float64(count), nil
 }
 
-func judgeMisses(all standings) []verdict {
+func (m missCase) judge(all standings) []verdict {
 	var verdicts []verdict
 	for _, ours := range all.of("vipeer") {
 		storedEnough := ours.get(storedShare) >= leastStored
 		for _, target := range missTargets {
 			if peer, ok := all.of(target.peer).cheapest(); ok {
+				if m.size != mib {
+					verdicts = append(verdicts, judgeLead(ours, peer, 0))
+					continue
+				}
 				v := judgeLead(ours, peer, target.lead)
 				v.target += fmt.Sprintf(" with %d%% stored", leastStored)
 				v.met = v.met && storedEnough

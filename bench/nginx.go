@@ -19,7 +19,7 @@ worker_processes 1;
 pid nginx.pid;
 lock_file nginx.lock;
 error_log stderr warn;
-events { worker_connections 512; }
+events { worker_connections 16384; }
 
 http {
   access_log off;
@@ -69,6 +69,10 @@ const nginxTLS = `ssl_certificate %[1]s;
 
 func plainNginx(name, nopush string) cacheServer {
 	return nginx(name, "", "tcp_nopush "+nopush+";")
+}
+
+func loggingNginx() cacheServer {
+	return nginx("nginx-push", "", "access_log access.log combined buffer=64k flush=100ms;")
 }
 
 func httpsNginx(bufferSize string) cacheServer {

@@ -12,7 +12,10 @@ import (
 type options struct {
 	suites, servers, sizes, transports list
 
+	only        string
 	rounds      int
+	viewers     int
+	seed        uint64
 	duration    time.Duration
 	missBytes   byteSize
 	missCache   byteSize
@@ -24,7 +27,7 @@ type options struct {
 
 func parseOptions(args []string) (options, error) {
 	o := options{
-		suites:     list{"hits", "https", "manifests", "tokens", "misses", "links", "crowd", "live", "transit"},
+		suites:     suiteNames(),
 		servers:    list{"vipeer", "nginx", "varnish", "trafficserver", "bare", simName},
 		sizes:      list{"4KiB", "64KiB", "1MiB", saturated},
 		transports: list{"quic", "tls"},
@@ -36,8 +39,11 @@ func parseOptions(args []string) (options, error) {
 	flags.Var(&o.servers, "servers", "`list` of servers to run; a name such as vipeer-ram, nginx-nopush or nginx-16k picks one variant")
 	flags.Var(&o.sizes, "sizes", "hits: `list` of object sizes under wrk; saturated is 1MiB under the fast client")
 	flags.Var(&o.transports, "transports", "links and live: `list` of transports")
+	flags.StringVar(&o.only, "only", "", "run only the cases whose name has this `text`")
+	flags.IntVar(&o.viewers, "viewers", 600, "mix: the `number` of players")
+	flags.Uint64Var(&o.seed, "seed", 1, "mix: the `number` from which their viewings follow")
 	flags.IntVar(&o.rounds, "rounds", 3, "how many times each server runs each case; transit runs once")
-	flags.DurationVar(&o.duration, "duration", 4*time.Second, "hits, https, manifests, tokens, links and live: length of a run, in whole seconds")
+	flags.DurationVar(&o.duration, "duration", 4*time.Second, "length of a timed run, in whole seconds; mix and overload take four times that")
 	flags.Var(&o.missBytes, "miss-bytes", "misses: `size` fetched in a run")
 	flags.Var(&o.missCache, "miss-cache", "misses: `size` of the cache; one smaller than -miss-bytes starts full and must evict")
 	flags.IntVar(&o.transitRoom, "transit-room", 96, "transit: `objects` that a node has room for, a multiple of 32; the catalogue and the requests grow with it")
@@ -51,6 +57,8 @@ func parseOptions(args []string) (options, error) {
 	switch {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q; see -help", flags.Arg(0))
+	case o.viewers < 1:
+		return o, fmt.Errorf("-viewers %d: use at least 1", o.viewers)
 	case o.rounds < 1:
 		return o, fmt.Errorf("-rounds %d: use at least 1", o.rounds)
 	case o.duration < time.Second || o.duration%time.Second != 0:

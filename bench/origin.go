@@ -22,6 +22,7 @@ type origin struct {
 	addr     string
 	dir      string
 	requests atomic.Int64
+	sent     atomic.Int64 // The sizes of the objects that were asked for.
 	server   http.Server
 	served   chan error
 }
@@ -73,6 +74,7 @@ func (o *origin) serveObject(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer func() { _ = body.Close() }()
+	o.sent.Add(size)
 	w.Header().Set("Cache-Control", "max-age=3600")
 	w.Header().Set("Content-Type", "video/iso.segment")
 	w.Header().Set("ETag", strconv.Quote(r.PathValue("name")))

@@ -9,34 +9,42 @@ import (
 	"strings"
 )
 
+// suites are in the order in which they run.
+var suites = []struct {
+	name     string
+	contests func(options) ([]contest, error)
+}{
+	{"mix", mixContests}, {"hits", hitContests}, {"https", httpsContests}, {"paths", pathContests}, {"manifests", manifestContests},
+	{"tokens", tokenContests}, {"misses", missContests}, {"hops", hopContests}, {"overload", overloadContests}, {"links", linkContests},
+	{"crowd", crowdContests}, {"live", liveContests}, {"transit", transitContests},
+}
+
+func suiteNames() (names list) {
+	for _, s := range suites {
+		names = append(names, s.name)
+	}
+	return names
+}
+
 // plan returns the contests that the options pick, with only the chosen servers.
 func plan(o options) ([]contest, error) {
-	suites := map[string]func(options) ([]contest, error){
-		"hits":      hitContests,
-		"https":     httpsContests,
-		"manifests": manifestContests,
-		"tokens":    tokenContests,
-		"misses":    missContests,
-		"links":     linkContests,
-		"crowd":     crowdContests,
-		"live":      liveContests,
-		"transit":   transitContests,
-	}
 	if err := checkServerNames(o.servers); err != nil {
 		return nil, err
 	}
 	var picked []contest
 	for _, name := range o.suites {
-		suite, ok := suites[name]
-		if !ok {
-			return nil, fmt.Errorf("-suites: no suite %q; use hits, https, manifests, tokens, misses, links, crowd, live or transit", name)
+		i := slices.Index(suiteNames(), name)
+		if i < 0 {
+			return nil, fmt.Errorf("-suites: no suite %q; use %s", name, strings.Join(suiteNames(), ", "))
 		}
-		contests, err := suite(o)
+		contests, err := suites[i].contests(o)
 		if err != nil {
 			return nil, err
 		}
 		for _, c := range contests {
-			c.suite = name
+			if c.suite = name; !strings.Contains(c.name, o.only) {
+				continue
+			}
 			c.entrants = slices.DeleteFunc(c.entrants, func(e entrant) bool { return !isAnyOf(e.name, o.servers) })
 			if len(c.entrants) > 0 {
 				picked = append(picked, c)
@@ -44,7 +52,7 @@ func plan(o options) ([]contest, error) {
 		}
 	}
 	if len(picked) == 0 {
-		return nil, errors.New("none of -servers takes part in -suites")
+		return nil, errors.New("none of -servers takes part in -suites and -only")
 	}
 	return picked, nil
 }

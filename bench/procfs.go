@@ -28,8 +28,9 @@ const tick = 10 * time.Millisecond
 
 // processStat is the part of /proc/PID/stat that is needed here.
 type processStat struct {
-	parent int
-	reaped time.Duration // The CPU time of children that have ended.
+	parent       int
+	user, system time.Duration
+	reaped       time.Duration // The CPU time of children that have ended.
 }
 
 // readProcessStat gives zeros for a process that has vanished.
@@ -40,7 +41,7 @@ func readProcessStat(pid int) processStat {
 
 func parseProcessStat(text string) processStat {
 	// Numbered as in proc(5). Field 2, the name, may hold spaces and parentheses.
-	const state, ppid, cutime, cstime = 3, 4, 16, 17
+	const state, ppid, utime, stime, cutime, cstime = 3, 4, 14, 15, 16, 17
 	fields := strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
 	if len(fields) <= cstime-state {
 		return processStat{}
@@ -49,7 +50,7 @@ func parseProcessStat(text string) processStat {
 		n, _ := strconv.Atoi(fields[number-state])
 		return n
 	}
-	return processStat{field(ppid), time.Duration(field(cutime)+field(cstime)) * tick}
+	return processStat{field(ppid), time.Duration(field(utime)) * tick, time.Duration(field(stime)) * tick, time.Duration(field(cutime)+field(cstime)) * tick}
 }
 
 // machineCPU returns the time that all cores have been busy since boot.

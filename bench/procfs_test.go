@@ -9,7 +9,7 @@ import (
 
 func TestProcessStatSurvivesAnyName(t *testing.T) {
 	got := parseProcessStat("42 ([ET) NET 0]) S 7 42 42 0 -1 4194560 9 0 0 0 11 12 30 20 20 0 1 0")
-	if want := (processStat{parent: 7, reaped: 500 * time.Millisecond}); got != want {
+	if want := (processStat{parent: 7, user: 11 * tick, system: 12 * tick, reaped: 500 * time.Millisecond}); got != want {
 		t.Errorf("stat = %+v, want %+v", got, want)
 	}
 	if got := parseProcessStat(""); got != (processStat{}) {

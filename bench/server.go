@@ -40,6 +40,15 @@ func cacheServers() []cacheServer {
 	}
 }
 
+// diskServers leaves out ViPeeR without a disk. Varnish has as much RAM as the others have disk.
+func diskServers() []cacheServer { return cacheServers()[1:] }
+
+var peers = []string{"nginx", "varnish", "trafficserver"}
+
+func (s cacheServer) entrant(needs []program, measure func(context.Context, *rig) (figures, error)) entrant {
+	return entrant{name: s.name, needs: append([]program{s.program}, needs...), measure: measure}
+}
+
 // start returns the server once it answers, and a client for objects of one size.
 func (s cacheServer) start(ctx context.Context, r *rig, room capacity, size byteSize) (p *process, c client, err error) {
 	c = client{size: size, connections: connections}

@@ -38,7 +38,7 @@ func TestHitsAreJudgedAgainstTheBestPeerAndTheBetterNginx(t *testing.T) {
 
 func TestDroppedWritesForfeitTheMissTarget(t *testing.T) {
 	for stored, want := range map[float64]bool{100: true, 60: false} {
-		got := judgeMisses(standings{
+		got := missCase{size: mib}.judge(standings{
 			{"vipeer-disk", figures{cpuPerGB.key: 100, storedShare.key: stored}},
 			{"nginx-push", figures{cpuPerGB.key: 1000}},
 		})

@@ -27,6 +27,7 @@ func varnish() cacheServer {
 			"-p", "thread_pools=1",
 			// A miss takes two threads, and none should be made during a run.
 			"-p", fmt.Sprintf("thread_pool_min=%d", 3*connections),
+			"-p", "thread_queue_limit=20000", // Or it drops connections that wait for a thread.
 			"-p", "vsl_space=1m",
 			"-p", "vsl_mask="+varnishLogMask)
 	}

@@ -60,6 +60,14 @@ func vipeerDisk() cacheServer {
 	return cacheServer{name: "vipeer-disk", program: vipeerProgram, launch: launchVipeer}
 }
 
+func loggingVipeer() cacheServer {
+	s := vipeerDisk()
+	s.launch = func(ctx context.Context, r *rig, addr string, room capacity) (*process, error) {
+		return serveVipeer(ctx, r, addr, room, "--listen", addr, "--access-log", "access.log")
+	}
+	return s
+}
+
 func httpsVipeer() cacheServer {
 	s := vipeerDisk()
 	s.https = true

@@ -41,6 +41,7 @@ type deployment struct {
 	*fleet.Fleet
 	t         testing.TB
 	dir, text string
+	flags     []string // For serve.
 	processes map[string]*process
 }
 
@@ -78,7 +79,7 @@ func (d *deployment) give(name, text string) {
 func (d *deployment) start(names ...string) {
 	for _, name := range names {
 		if d.Node(name) != nil {
-			d.processes[name] = start(d.t, filepath.Join(d.dir, name), "serve", "fleet.yaml", "--node", name)
+			d.processes[name] = start(d.t, filepath.Join(d.dir, name), append([]string{"serve", "fleet.yaml", "--node", name}, d.flags...)...)
 			continue
 		}
 		self, _ := os.Executable()

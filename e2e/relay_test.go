@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"errors"
+	"math/rand/v2"
 	"net"
 	"sync/atomic"
 	"testing"
@@ -9,11 +11,14 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/testnet"
 )
 
-// A relay carries TCP and UDP to an address, until it is told to lose everything.
+// A relay carries TCP and UDP to an address, until it is told to lose everything, or a tenth.
 type relay struct {
 	address string
 	losing  atomic.Bool
+	lossy   atomic.Bool
 }
+
+func (r *relay) loses() bool { return r.losing.Load() || r.lossy.Load() && rand.N(10) == 0 }
 
 func newRelay(t *testing.T, to string) *relay {
 	r := &relay{address: testnet.Reserve(t)}
@@ -39,7 +44,7 @@ func (r *relay) carryStreams(listener net.Listener, to string) {
 		defer func() { _, _ = from.Close(), to.Close() }()
 		for buffer := make([]byte, 64<<10); ; {
 			n, err := from.Read(buffer)
-			for r.losing.Load() { // Not even the end gets through.
+			for r.loses() { // TCP only waits. Not even its end gets through.
 				time.Sleep(10 * time.Millisecond)
 			}
 			if _, failure := to.Write(buffer[:n]); err != nil || failure != nil {
@@ -78,15 +83,15 @@ func (r *relay) carryPackets(socket net.PacketConn, to string) {
 			onward[sender.String()] = far
 			go func() {
 				for packet := make([]byte, 2048); ; {
-					if n, err := far.Read(packet); err != nil {
+					if n, err := far.Read(packet); errors.Is(err, net.ErrClosed) {
 						return
-					} else if !r.losing.Load() {
+					} else if err == nil && !r.loses() { // A node that is down gives an error, and may come back.
 						_, _ = socket.WriteTo(packet[:n], sender)
 					}
 				}
 			}()
 		}
-		if !r.losing.Load() {
+		if !r.loses() {
 			_, _ = onward[sender.String()].Write(packet[:n])
 		}
 	}

@@ -127,9 +127,12 @@ func (s *Server) accept(listener *socket.Listener, secure *tls.Config) {
 		if secure != nil {
 			c.secure = newSecureWire(tcp, secure)
 		}
-		if !s.track(c) {
+		// Those who are watching go on, and whoever is new tries another edge.
+		if tcp.Behind() || !s.track(c) {
 			if secure == nil { // A handshake would be work that there is no room for.
-				c.refuse(http.StatusServiceUnavailable, "this node has all the connections that it can take")
+				c.refuse(http.StatusServiceUnavailable, "this node has all the viewers that it can take")
+			} else {
+				s.Edge().metrics.requests[refused].Inc()
 			}
 			_ = c.Close()
 			continue

@@ -94,7 +94,8 @@ func (l *Listener) Close() error {
 func (l *Listener) Release() {
 	_ = l.Close()
 	for _, p := range l.pollers {
-		_ = p.file.Close()
+		p.close()
 	}
+	l.pollers = nil
 	l.polling.Wait()
 }

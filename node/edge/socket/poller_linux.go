@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -17,8 +18,9 @@ import (
 // when nothing else can run, or every 10 ms. And it has to be told to wait by a
 // read that fails, one more system call for each request.
 type poller struct {
-	fd   int
-	file *os.File // The same, for the runtime to wait on when nothing is ready.
+	fd      int
+	file    *os.File // The same, for the runtime to wait on when nothing is ready.
+	backlog backlog
 
 	mu    sync.Mutex
 	conns map[int32]*Conn // Not by descriptor: a late event could reach its next owner.
@@ -33,7 +35,17 @@ func newPoller() (*poller, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("epoll_create", err)
 	}
-	return &poller{fd: fd, file: os.NewFile(uintptr(fd), "epoll"), conns: map[int32]*Conn{}}, nil
+	p := &poller{fd: fd, file: os.NewFile(uintptr(fd), "epoll"), conns: map[int32]*Conn{}}
+	if err := p.backlog.open(fd); err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *poller) close() {
+	_ = p.file.Close()
+	_ = unix.Close(p.backlog.event)
 }
 
 func (p *poller) add(c *Conn) error {
@@ -69,20 +81,26 @@ func (p *poller) run() {
 			if n == 0 {
 				return false
 			}
-			p.dispatch(events[:n])
+			probed := p.dispatch(events[:n])
 			runtime.Gosched() // Comes back once those have had their turn.
+			if probed {
+				p.backlog.arrived(time.Now())
+			}
 		}
 	})
 }
 
-func (p *poller) dispatch(events []unix.EpollEvent) {
+func (p *poller) dispatch(events []unix.EpollEvent) (probed bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// The goroutine that is woken last runs first, and the others in order.
 	for i := range events {
 		event := &events[(i+1)%len(events)]
-		if c := p.conns[event.Fd]; c != nil {
+		if event.Pad == probeMark {
+			probed = true
+		} else if c := p.conns[event.Fd]; c != nil {
 			c.notify(event.Events)
 		}
 	}
+	return probed
 }

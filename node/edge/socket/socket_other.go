@@ -41,6 +41,9 @@ func (l *Listener) Release() { _ = l.Close() }
 // AwaitReadable leaves the waiting to Read.
 func (c *Conn) AwaitReadable() {}
 
+// Behind is not known here.
+func (c *Conn) Behind() bool { return false }
+
 // Read implements net.Conn.
 func (c *Conn) Read(p []byte) (int, error) { return c.tcp.Read(p) }
 
