@@ -133,6 +133,7 @@ func (f *Face) dial() (s session, first stream, err error) {
 func (f *Face) run(s session, first stream) {
 	f.attach(s)
 	ctx, end := context.WithCancelCause(f.ctx)
+	f.set.workers.Go(func() { keepPinging(ctx, s) })
 	f.set.workers.Go(func() { end(awaitSilence(ctx, s)) })
 	f.set.workers.Go(func() { end(identity.Recheck(ctx, f.set.config.Credentials.Peer(s.secured()).Err)) })
 	f.set.workers.Go(func() { end(f.set.config.Talk(ctx, first)) })

@@ -14,7 +14,7 @@ func (s *Set) quicConfig() *quic.Config {
 	// is as large as all of theirs together.
 	const connectionWindow = 2 * uint64(maxStreams) * streamWindow
 	return &quic.Config{
-		HandshakeIdleTimeout: handshakeTimeout, MaxIdleTimeout: silenceTimeout, KeepAlivePeriod: keepAlive,
+		HandshakeIdleTimeout: handshakeTimeout, MaxIdleTimeout: silenceTimeout, KeepAlivePeriod: keepAlive, EnableDatagrams: true,
 		MaxIncomingStreams: int64(maxStreams), MaxIncomingUniStreams: -1,
 		InitialStreamReceiveWindow: uint64(s.firstWindow()), MaxStreamReceiveWindow: streamWindow,
 		InitialConnectionReceiveWindow: connectionWindow, MaxConnectionReceiveWindow: connectionWindow,
@@ -37,6 +37,10 @@ func (s quicSession) accept(ctx context.Context) (stream, error) {
 }
 
 func (s quicSession) received() uint64 { return s.conn.ConnectionStats().PacketsReceived }
+
+// ping sends a datagram that nobody reads. quic-go answers no packet of 42 bytes or
+// fewer with a stateless reset, so it is padded.
+func (s quicSession) ping() { _ = s.conn.SendDatagram(make([]byte, 32)) }
 
 func (s quicSession) secured() tls.ConnectionState { return s.conn.ConnectionState().TLS }
 

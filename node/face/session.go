@@ -24,8 +24,8 @@ const (
 	handshakeTimeout = 5 * time.Second
 	// DeadAfter is how long it takes to notice that a link has failed.
 	DeadAfter = deadAfter * keepAlive
-	// Each end pings a link that has been quiet for keepAlive, and gives up on one
-	// that stays so for deadAfter of those.
+	// Each end pings every keepAlive, and gives up on a link that is quiet for
+	// deadAfter of those.
 	keepAlive, deadAfter = 250 * time.Millisecond, 6
 	silenceTimeout       = 10 * time.Second
 	// stallTimeout ends a transfer that does not move. It is longer than the time
@@ -41,6 +41,8 @@ type session interface {
 	accept(ctx context.Context) (stream, error)
 	// received grows whenever anything arrives.
 	received() uint64
+	// ping sends something that is answered, and does not wait for the answer.
+	ping()
 	secured() tls.ConnectionState
 	close()
 }
@@ -78,6 +80,22 @@ func awaitWelcome(ctx context.Context, s session) (stream, error) {
 		_ = st.SetReadDeadline(time.Time{})
 	}
 	return st, err
+}
+
+// keepPinging lets the neighbour hear of this node, however long an answer would take. The
+// libraries' own keep-alives do not: yamux sends none while it receives, and quic-go
+// spaces them by the round trip.
+func keepPinging(ctx context.Context, s session) {
+	ticker := time.NewTicker(keepAlive)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			s.ping()
+		}
+	}
 }
 
 var errSilent = errors.New("the neighbour has fallen silent")

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,7 +27,7 @@ func (s *Set) yamuxConfig() *yamux.Config {
 	c.AcceptBacklog, c.MaxIncomingStreams = maxStreams, uint32(maxStreams)
 	// The window is fixed: yamux loses credit when it enlarges one, and the stream can stall.
 	c.InitialStreamWindowSize, c.MaxStreamWindowSize = s.firstWindow(), s.firstWindow()
-	c.KeepAliveInterval, c.ConnectionWriteTimeout = keepAlive, silenceTimeout
+	c.EnableKeepAlive, c.ConnectionWriteTimeout = false, silenceTimeout
 	c.MaxMessageSize, c.ReadBufSize, c.LogOutput = frameSize, 0, io.Discard
 	return c
 }
@@ -34,7 +35,7 @@ func (s *Set) yamuxConfig() *yamux.Config {
 type tcpSession struct {
 	mux    *yamux.Session
 	socket *bufferedSocket
-	conn   *tls.Conn
+	conn   *batchedTLS
 }
 
 func (s tcpSession) open(ctx context.Context) (stream, error) {
@@ -49,6 +50,17 @@ func (s tcpSession) accept(ctx context.Context) (stream, error) {
 }
 
 func (s tcpSession) received() uint64 { return s.socket.reads.Load() }
+
+// pingFrame is yamux's: version, type, the flag SYN, no stream, and a number that its
+// own pings do not reach. Session.Ping would wait for each answer, behind all the data.
+var pingFrame = []byte{0, 2, 0, 1, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff}
+
+func (s tcpSession) ping() {
+	_ = s.conn.SetWriteDeadline(time.Now().Add(silenceTimeout)) // The last that yamux set may have passed.
+	if _, err := s.conn.Write(pingFrame); err != nil {
+		s.close()
+	}
+}
 
 func (s tcpSession) secured() tls.ConnectionState { return s.conn.ConnectionState() }
 
@@ -72,14 +84,17 @@ func (b *bufferedSocket) Read(p []byte) (int, error) {
 	return b.in.Read(p)
 }
 
-// A batchedTLS is the connection that yamux uses, from one writing goroutine.
+// A batchedTLS is the connection that yamux uses. Each Write is a whole frame.
 type batchedTLS struct {
 	*tls.Conn
 	socket *gather.Conn
+	mu     sync.Mutex
 	out    []byte
 }
 
 func (c *batchedTLS) Write(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.socket.Begin(c.out)
 	n, err := c.Conn.Write(p)
 	if c.out = c.socket.End(); err == nil {
@@ -107,12 +122,13 @@ func (s *Set) handshake(
 		return nil, err
 	}
 	socket.in = bufio.NewReaderSize(raw, socketBuffer) // Only for those who have proved who they are.
-	mux, err := multiplex(&batchedTLS{Conn: conn, socket: gathered}, s.yamuxConfig(), nil)
+	batched := &batchedTLS{Conn: conn, socket: gathered}
+	mux, err := multiplex(batched, s.yamuxConfig(), nil)
 	if err != nil {
 		_ = raw.Close()
 		return nil, err
 	}
-	return tcpSession{mux, socket, conn}, nil
+	return tcpSession{mux, socket, batched}, nil
 }
 
 func (s *Set) dialTCP(ctx context.Context, address string, config *tls.Config) (session, error) {
