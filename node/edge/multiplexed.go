@@ -25,6 +25,10 @@ type multiplexed struct {
 
 	h3        *http3.Server
 	transport *quic.Transport
+	listener  *quic.Listener
+	accepted  chan struct{}  // Closed once h3 has the last of the listener's connections.
+	conns     sync.WaitGroup // Those of QUIC.
+	workers   *sync.WaitGroup
 }
 
 func (s *Server) serveMultiplexed(udp net.PacketConn) error {
@@ -33,7 +37,7 @@ func (s *Server) serveMultiplexed(udp net.PacketConn) error {
 		defer s.streams.RUnlock()
 		s.Edge().ServeHTTP(w, r)
 	})
-	m := &multiplexed{incoming: make(chan net.Conn), closed: make(chan struct{})}
+	m := &multiplexed{incoming: make(chan net.Conn), closed: make(chan struct{}), accepted: make(chan struct{}), workers: &s.workers}
 	m.close = sync.OnceFunc(func() { close(m.closed) })
 	m.h2 = &http.Server{
 		Handler: handler, IdleTimeout: idleTimeout, MaxHeaderBytes: MaxRequestHeader, HTTP2: &http.HTTP2Config{MaxConcurrentStreams: MaxStreams},
@@ -47,7 +51,7 @@ func (s *Server) serveMultiplexed(udp net.PacketConn) error {
 			}
 		},
 	}
-	m.h3 = &http3.Server{Handler: handler, IdleTimeout: idleTimeout, MaxHeaderBytes: MaxRequestHeader}
+	m.h3 = &http3.Server{Handler: handler, ReadHeaderTimeout: requestTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: MaxRequestHeader}
 	m.transport = &quic.Transport{
 		Conn: udp,
 		// Under load, an address has to be shown to be the sender's before it gets a connection.
@@ -57,17 +61,24 @@ func (s *Server) serveMultiplexed(udp net.PacketConn) error {
 				return nil, errors.New("too many connections")
 			}
 			s.overQUIC.Add(1)
-			context.AfterFunc(ctx, func() { s.overQUIC.Add(-1) })
+			m.conns.Add(1)
+			context.AfterFunc(ctx, func() {
+				s.overQUIC.Add(-1)
+				m.conns.Done()
+			})
 			return ctx, nil
 		},
 	}
-	listener, err := m.transport.Listen(s.tlsConfig(http3.NextProtoH3), &quic.Config{MaxIncomingStreams: MaxStreams})
+	listener, err := m.transport.Listen(s.tlsConfig(http3.NextProtoH3), &quic.Config{MaxIncomingStreams: MaxStreams, MaxIdleTimeout: idleTimeout})
 	if err != nil {
 		return err
 	}
-	s.multiplexed = m
+	s.multiplexed, m.listener = m, listener
 	s.workers.Go(func() { _ = m.h2.Serve(m) })
-	s.workers.Go(func() { _ = m.h3.ServeListener(listener) })
+	s.workers.Go(func() {
+		defer close(m.accepted)
+		_ = m.h3.ServeListener(listener)
+	})
 	return nil
 }
 
@@ -99,6 +110,14 @@ func (m *multiplexed) Addr() net.Addr { return m.transport.Conn.LocalAddr() }
 func (m *multiplexed) shutdown(ctx context.Context) {
 	var both sync.WaitGroup
 	both.Go(func() { _ = errors.Join(m.h2.Shutdown(ctx), m.h2.Close()) })
-	both.Go(func() { _ = errors.Join(m.h3.Shutdown(ctx), m.h3.Close(), m.transport.Close()) })
+	both.Go(func() {
+		_ = m.listener.Close() // Or it would go on making connections that nobody serves.
+		<-m.accepted
+		// This closes the connections when ctx ends, but then waits for their handlers,
+		// which may wait for the faces and the PoP to be closed.
+		m.workers.Go(func() { _ = m.h3.Shutdown(ctx) })
+		m.conns.Wait()
+		_ = m.transport.Close()
+	})
 	both.Wait()
 }

@@ -72,6 +72,8 @@ func (s *stream) Begin(status int, length int64, fields ccn.Header, own []byte) 
 	}
 	if s.status, s.left = status, length; length != ccn.UnknownLength && !bodiless(status) {
 		h.Set("Content-Length", strconv.FormatInt(length, 10))
+	} else if s.head {
+		h["Content-Length"] = nil // Or quic-go would state the 0 bytes that were written.
 	}
 }
 
