@@ -43,14 +43,15 @@ func (c *coordinator) hear(b *beat) orders {
 		m.heard = time.Time{}
 	}
 	c.dispatchBut(b.Name)
-	o := orders{Stages: map[int]int{}}
+	o, room := orders{Stages: map[int]int{}}, workBytes
 	for task, a := range c.attempts {
 		if a.worker != b.Name {
 			continue
 		}
 		next := order{ID: a.id, Task: task, Suspended: a.suspended}
-		if r := c.jobs[task.Job]; !slices.ContainsFunc(b.Reports, func(r report) bool { return r.ID == a.id }) {
+		if r := c.jobs[task.Job]; room > 0 && !slices.ContainsFunc(b.Reports, func(r report) bool { return r.ID == a.id }) {
 			next.Work = r.Current.Task(task.Index, r.Spec.Settings)
+			room -= len(encode(next.Work))
 		}
 		o.Attempts = append(o.Attempts, next)
 	}

@@ -15,6 +15,10 @@ const (
 
 	records control.Table = "VIPEER_JOBS"
 
+	// After workBytes of tasks in one answer, the others wait for the next beat. NATS
+	// carries no message over 1 MiB, and one task can name 512 blobs.
+	workBytes = 512 << 10
+
 	busyBeat, idleBeat = 200 * time.Millisecond, time.Second
 	// A worker that is silent for lostAfter has lost its tasks. One that hears nothing
 	// for abandonAfter kills them, so that none stays stopped for good.
@@ -91,7 +95,7 @@ type order struct {
 	ID        string     `json:"id"`
 	Task      taskRef    `json:"task"`
 	Suspended bool       `json:"suspended,omitempty"`
-	Work      *jobs.Task `json:"work,omitempty"` // Unless the worker has reported the attempt.
+	Work      *jobs.Task `json:"work,omitempty"` // Unless the worker has reported the attempt, or there is no room.
 }
 
 func encode(message any) []byte {
