@@ -1,13 +1,17 @@
 package control
 
 import (
-	"bytes"
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -52,21 +56,54 @@ func (c *Client) withBlobs(ctx context.Context, b Bucket, do func(context.Contex
 	})
 }
 
-// PutBlob stores one.
+// PutBlob stores one, under a name that has not been used.
+//
+// The object store's own Put reads every chunk into one buffer, and sends that again for
+// a chunk that found no leader. It then reports success for a blob that is damaged.
 func (c *Client) PutBlob(ctx context.Context, b Bucket, name string, blob []byte) error {
-	// Each chunk waits for the disk, so they are as large as messages can safely be.
-	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(len(blob)+1, 512<<10))}}
-	return c.withBlobs(ctx, b, func(ctx context.Context, blobs jetstream.ObjectStore) error {
-		_, err := blobs.Put(ctx, meta, bytes.NewReader(blob))
+	digest := sha256.New()
+	digest.Write(blob)
+	info := jetstream.ObjectInfo{ObjectMeta: jetstream.ObjectMeta{Name: name}, Bucket: b.Name, Size: uint64(len(blob)), Digest: jetstream.GetObjectDigestValue(digest)}
+	var failed []string
+	err := c.withBlobs(ctx, b, func(ctx context.Context, _ jetstream.ObjectStore) error {
+		info.NUID = rand.Text()
+		err := c.publishBlob(ctx, info, blob)
+		if err != nil {
+			failed = append(failed, chunkSubject(&info))
+		}
 		return err
 	})
+	if len(failed) > 0 { // No sweep would find these chunks.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), attemptTime)
+		defer cancel()
+		_ = c.purgeSubjects(ctx, b.Name, failed...)
+	}
+	return err
+}
+
+// publishBlob stores the chunks, each after the one before, and then what makes them a blob.
+func (c *Client) publishBlob(ctx context.Context, info jetstream.ObjectInfo, blob []byte) error {
+	// Each chunk waits for the disk, so they are as large as messages can safely be.
+	for chunk := range slices.Chunk(blob, 512<<10) {
+		if _, err := c.streams.Publish(ctx, chunkSubject(&info), chunk); err != nil {
+			return err
+		}
+		info.Chunks++
+	}
+	meta := nats.NewMsg(metaSubject(&info))
+	meta.Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
+	meta.Data, _ = json.Marshal(info) // It holds nothing that is refused.
+	_, err := c.streams.PublishMsg(ctx, meta)
+	return err
 }
 
 // Blob returns one. In a cluster, one that has only just been stored may not be found.
 func (c *Client) Blob(ctx context.Context, b Bucket, name string) (blob []byte, _ error) {
-	err := c.withBlobs(ctx, b, func(ctx context.Context, blobs jetstream.ObjectStore) (err error) {
-		blob, err = blobs.GetBytes(ctx, name)
-		return err
+	err := c.apart(func(c *Client) error {
+		return c.withBlobs(ctx, b, func(ctx context.Context, blobs jetstream.ObjectStore) (err error) {
+			blob, err = blobs.GetBytes(ctx, name)
+			return err
+		})
 	})
 	return blob, err
 }
@@ -88,14 +125,25 @@ func (c *Client) SweepBlobs(ctx context.Context, b Bucket, useless func(name str
 	return err
 }
 
-// removeBlob purges the subjects that the object store's specification gives it.
-// Delete would leave a marker, which every later List would have to read.
+// removeBlob purges its subjects. Delete would leave a marker, which every later List would have to read.
 func (c *Client) removeBlob(ctx context.Context, o *jetstream.ObjectInfo) error {
-	stream, err := c.streams.Stream(ctx, "OBJ_"+o.Bucket)
-	for _, subject := range []string{".C." + o.NUID, ".M." + base64.URLEncoding.EncodeToString([]byte(o.Name))} {
+	return c.purgeSubjects(ctx, o.Bucket, chunkSubject(o), metaSubject(o))
+}
+
+func (c *Client) purgeSubjects(ctx context.Context, bucket string, subjects ...string) error {
+	stream, err := c.streams.Stream(ctx, "OBJ_"+bucket)
+	for _, subject := range subjects {
 		if err == nil {
-			err = stream.Purge(ctx, jetstream.WithPurgeSubject("$O."+o.Bucket+subject))
+			err = stream.Purge(ctx, jetstream.WithPurgeSubject(subject))
 		}
 	}
 	return err
+}
+
+// These are the subjects that the object store's specification gives a blob.
+
+func chunkSubject(o *jetstream.ObjectInfo) string { return "$O." + o.Bucket + ".C." + o.NUID }
+
+func metaSubject(o *jetstream.ObjectInfo) string {
+	return "$O." + o.Bucket + ".M." + base64.URLEncoding.EncodeToString([]byte(o.Name))
 }

@@ -142,6 +142,20 @@ func (c *Client) Bulk() (*Client, error) {
 	return Connect(config)
 }
 
+// apart gives a large read a connection of its own. The answers to pings would wait behind
+// it, and nats.go takes nothing else as a sign of life.
+func (c *Client) apart(read func(*Client) error) error {
+	if c.config.Listener == nil || c.config.Embedded != nil || c.Err() != nil {
+		return read(c)
+	}
+	bulk, err := c.Bulk()
+	if err != nil {
+		return err
+	}
+	defer bulk.Close()
+	return read(bulk)
+}
+
 // Serve answers the messages of a subject, one at a time, until stop is called.
 func (c *Client) Serve(subject string, answer func([]byte) []byte) (stop func(), _ error) {
 	subscription, err := c.conn.Subscribe(subject, func(m *nats.Msg) { _ = m.Respond(answer(m.Data)) })

@@ -105,7 +105,17 @@ func (c *Client) Replay(ctx context.Context, log Log, each func([]byte) error) e
 	if err != nil || last.Sequence == 0 {
 		return err
 	}
-	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{InactiveThreshold: 30 * time.Second})
+	const small = 256 << 10
+	about := stream.CachedInfo()
+	replay := func(c *Client) error { return c.replay(ctx, about.Config.Name, last.Sequence, each) }
+	if about.State.Bytes <= small {
+		return replay(c)
+	}
+	return c.apart(replay)
+}
+
+func (c *Client) replay(ctx context.Context, stream string, last uint64, each func([]byte) error) error {
+	consumer, err := c.streams.OrderedConsumer(ctx, stream, jetstream.OrderedConsumerConfig{InactiveThreshold: 30 * time.Second})
 	if err != nil {
 		return err
 	}
@@ -120,7 +130,7 @@ func (c *Client) Replay(ctx context.Context, log Log, each func([]byte) error) e
 			return err
 		}
 		about, err := m.Metadata()
-		if err = errors.Join(err, each(m.Data())); err != nil || about.Sequence.Stream >= last.Sequence || about.NumPending == 0 {
+		if err = errors.Join(err, each(m.Data())); err != nil || about.Sequence.Stream >= last || about.NumPending == 0 {
 			return err
 		}
 	}
