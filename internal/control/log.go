@@ -114,8 +114,14 @@ func (c *Client) Replay(ctx context.Context, log Log, each func([]byte) error) e
 	return c.apart(replay)
 }
 
+// replay waits for the record that the leader has called the last. A replica may serve
+// the records, and be behind.
 func (c *Client) replay(ctx context.Context, stream string, last uint64, each func([]byte) error) error {
-	consumer, err := c.streams.OrderedConsumer(ctx, stream, jetstream.OrderedConsumerConfig{InactiveThreshold: 30 * time.Second})
+	var consumer jetstream.Consumer
+	err := c.persist(ctx, func(ctx context.Context) (err error) {
+		consumer, err = c.streams.OrderedConsumer(ctx, stream, jetstream.OrderedConsumerConfig{InactiveThreshold: 30 * time.Second})
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -130,7 +136,7 @@ func (c *Client) replay(ctx context.Context, stream string, last uint64, each fu
 			return err
 		}
 		about, err := m.Metadata()
-		if err = errors.Join(err, each(m.Data())); err != nil || about.Sequence.Stream >= last || about.NumPending == 0 {
+		if err = errors.Join(err, each(m.Data())); err != nil || about.Sequence.Stream >= last {
 			return err
 		}
 	}
