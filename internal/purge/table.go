@@ -8,8 +8,8 @@ package purge
 import (
 	"cmp"
 	"context"
-	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -42,14 +42,30 @@ func prefixOf(start string) ccn.Pattern {
 // plain returns what the spellings of a URL have in common, without escapes and
 // doubled slashes. They are different objects, but an origin may take them for one.
 func plain(name ccn.Name) string {
-	text := string(name)
-	if unescaped, err := url.PathUnescape(text); err == nil {
-		text = unescaped
-	}
+	text := unescape(string(name))
 	for strings.Contains(text, "//") {
 		text = strings.ReplaceAll(text, "//", "/")
 	}
 	return text
+}
+
+// unescape keeps a "%" that starts no escape. To give up there, as net/url does, would
+// spell a name in another way than its folder, whose purge would then miss it.
+func unescape(text string) string {
+	if !strings.Contains(text, "%") {
+		return text
+	}
+	b := make([]byte, 0, len(text))
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		if c == '%' && i+2 < len(text) {
+			if escaped, err := strconv.ParseUint(text[i+1:i+3], 16, 8); err == nil {
+				c, i = byte(escaped), i+2
+			}
+		}
+		b = append(b, c)
+	}
+	return string(b)
 }
 
 // NextNumber returns the number that follows last. Numbers follow the clock, so
@@ -238,13 +254,12 @@ func (t *Table) match(name ccn.Name) (m Match) {
 	}
 	take(Name(name))
 	take(Name(ccn.Name(name.Path())))
-	for _, spelling := range slices.Compact([]string{plain(name), plain(ccn.Name(name.Path()))}) { // A query can be no valid escaping.
-		for _, length := range t.prefixes {
-			if int(length) > len(spelling) {
-				break
-			}
-			take(prefixOf(spelling[:length]))
+	spelling := plain(name)
+	for _, length := range t.prefixes {
+		if int(length) > len(spelling) {
+			break
 		}
+		take(prefixOf(spelling[:length]))
 	}
 	return m
 }
