@@ -135,7 +135,7 @@ func (w *Window) UnmarshalText(text []byte) error {
 	from, fromErr := time.Parse("15:04", parts[1])
 	until, untilErr := time.Parse("15:04", strings.Replace(parts[2], "24:00", "00:00", 1))
 	zone, zoneErr := time.LoadLocation(parts[3])
-	if cmp.Or(fromErr, untilErr, zoneErr) != nil || parts[1] == parts[2] {
+	if cmp.Or(fromErr, untilErr, zoneErr) != nil || from.Equal(until) && parts[2] != "24:00" {
 		return fault
 	}
 	w.from, w.zone = time.Duration(from.Hour()*60+from.Minute())*time.Minute, zone

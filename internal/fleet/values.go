@@ -88,16 +88,18 @@ func (s *Size) UnmarshalText(text []byte) error {
 	if match != nil && match[2] == "" {
 		return fmt.Errorf("the size %s has no unit; write one, as in %sMiB or %[2]sGiB", text, match[1])
 	}
-	spelled := string(text)
-	if match != nil && len(match[2]) == 1 && !strings.EqualFold(match[2], "B") {
-		spelled += "iB" // As nginx and Varnish mean it.
+	if match != nil {
+		if len(match[2]) == 1 && !strings.EqualFold(match[2], "B") {
+			match[2] += "iB" // As nginx and Varnish mean it.
+		}
+		number, _ := strconv.ParseFloat(match[1], 64)
+		unit, err := humanize.ParseBytes("1" + match[2]) // It would round 4.1MB down.
+		if bytes := math.Round(number * float64(unit)); err == nil && bytes <= 1<<55 {
+			*s = Size(bytes)
+			return nil
+		}
 	}
-	bytes, err := humanize.ParseBytes(spelled)
-	if match == nil || err != nil || bytes > 1<<55 {
-		return fmt.Errorf("%q is no size; write a number and a unit, as in 512MiB, 1.5GiB or 2TB", text)
-	}
-	*s = Size(bytes)
-	return nil
+	return fmt.Errorf("%q is no size; write a number and a unit, as in 512MiB, 1.5GiB or 2TB", text)
 }
 
 // MarshalText implements encoding.TextMarshaler.
@@ -126,7 +128,7 @@ func (r *Rate) UnmarshalText(text []byte) error {
 		unit := strings.NewReplacer("bps", "bit", "bit/s", "bit").Replace(strings.ToLower(match[2]))
 		bits := number * map[string]float64{"bit": 1, "kbit": 1e3, "mbit": 1e6, "gbit": 1e9, "tbit": 1e12}[unit]
 		if bits >= 1 && bits < math.MaxInt64 {
-			*r = Rate(bits)
+			*r = Rate(math.Round(bits))
 			return nil
 		}
 	}
@@ -145,7 +147,7 @@ const longestDuration = 10 * 365 * 24 * time.Hour
 func (d *Duration) UnmarshalText(text []byte) error {
 	spelled := strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
 	parsed, err := time.ParseDuration(spelled)
-	if days, ok := strings.CutSuffix(spelled, "d"); ok {
+	if days, ok := strings.CutSuffix(spelled, "d"); ok && strings.Trim(days, "+.0123456789") == "" {
 		parsed, err = time.ParseDuration(days + "h")
 		parsed = 24 * min(parsed, longestDuration)
 	}
@@ -219,7 +221,8 @@ func (o *Origin) UnmarshalText(text []byte) error {
 	if err != nil {
 		return err
 	}
-	*o = Origin(u.Scheme + "://" + u.Host + strings.TrimSuffix(u.EscapedPath(), "/") + "/")
+	host := strings.ReplaceAll(u.Host, "%", "%25") // That of an IPv6 zone.
+	*o = Origin(u.Scheme + "://" + host + strings.TrimSuffix(u.EscapedPath(), "/") + "/")
 	return nil
 }
 
