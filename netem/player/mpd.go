@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,7 +79,7 @@ func readMPD(text io.Reader, url string) (*presentation, error) {
 		p.segment = time.Duration(t.Duration * float64(time.Second) / cmp.Or(t.Timescale, 1))
 		p.renditions = append(p.renditions, rendition{r.ID, r.Bitrate, basesOf(url, root, period, set, r), *t})
 	}
-	if p.segment <= 0 {
+	if p.segment <= 0 || length < 0 || length > math.MaxInt64-p.segment {
 		return nil, errUnplayable
 	}
 	slices.SortStableFunc(p.renditions, func(a, b rendition) int { return cmp.Compare(a.bitrate, b.bitrate) })
