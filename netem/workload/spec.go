@@ -87,6 +87,7 @@ func (s Spec) Complete() (Spec, error) {
 	if !known {
 		return s, fmt.Errorf("%q is no kind of workload; use one of %s", s.Kind, strings.Join(Kinds(), ", "))
 	}
+	s.Bitrates = slices.Sorted(slices.Values(s.Bitrates)) // An empty list becomes none.
 	given, defaults := reflect.ValueOf(&s).Elem(), reflect.ValueOf(k.defaults)
 	for i := 1; i < given.NumField(); i++ {
 		key, _, _ := strings.Cut(given.Type().Field(i).Tag.Get("yaml"), ",")
@@ -99,7 +100,6 @@ func (s Spec) Complete() (Spec, error) {
 			return s, fmt.Errorf("%s cannot be %v; give a number above zero", key, value)
 		}
 	}
-	s.Bitrates = slices.Sorted(slices.Values(s.Bitrates))
 	switch {
 	case s.Requests > MostRequests || s.Viewers*max(1, s.Segments) > MostRequests || s.Viewers > MostRequests:
 		return s, fmt.Errorf("a workload can have up to %d requests", MostRequests)
