@@ -66,7 +66,7 @@ func mustNew(t rapid.TB, f *fleet.Fleet, topology fib.Topology) *Tracker {
 	return tracker
 }
 
-func trackerOf(t *testing.T, geofeed string, links []string, edges ...string) *Tracker {
+func trackerOf(t testing.TB, geofeed string, links []string, edges ...string) *Tracker {
 	f, topology := fleetOf(t, t.TempDir(), geofeed, links, edges...)
 	return mustNew(t, f, topology)
 }

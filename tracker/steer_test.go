@@ -3,11 +3,13 @@ package tracker
 import (
 	"encoding/json"
 	"net/netip"
+	"net/url"
+	"reflect"
 	"strings"
 	"testing"
 )
 
-func steeredFleet(t *testing.T) *Tracker {
+func steeredFleet(t testing.TB) *Tracker {
 	return trackerOf(t, "", []string{"{between: [pop, c], cost: 2}", "{between: [pop, odd], cost: 3}", "{between: [pop, d], cost: 4}"},
 		"a, url: 'http://a.test:81', clients: [10.0.0.0/8]", "b, url: 'http://b.test:81'", "c, url: 'http://c.test:81'",
 		"odd, url: 'http://odd.test:82'", "d, url: 'http://[2001:db8::d]:81'")
@@ -47,4 +49,24 @@ func TestSteeringTakesOnlyWhatAManifestCouldHold(t *testing.T) {
 	if s, err := tracker.Steer(viewer, "http://t.test", SteeringPath+"ab/gone/b/b"); err != nil || strings.Join(s.Priority, " ") != "b gone" {
 		t.Errorf("with an edge that has left the fleet: %v, %v", s.Priority, err)
 	}
+}
+
+func FuzzSteeringURL(f *testing.F) {
+	f.Add("00000000000000ab/c/a/b?_DASH_pathway=%22a%22")
+	f.Add("AB/gone/b/b")
+	tracker, viewer := steeredFleet(f), netip.MustParseAddr("10.0.0.1")
+	f.Fuzz(func(t *testing.T, rest string) {
+		s, err := tracker.Steer(viewer, "http://t.test", SteeringPath+rest)
+		if err != nil {
+			return
+		}
+		reload, err := url.Parse(s.ReloadURI)
+		if err != nil || reload.Host != "t.test" || len(s.Priority) == 0 || len(s.Priority) > mostListed+len(s.Clones) {
+			t.Fatalf("%q gives %+v", rest, s)
+		}
+		// A player resolves it, which must lead to the same answer.
+		if again, err := tracker.Steer(viewer, "http://t.test", reload.ResolveReference(reload).RequestURI()); err != nil || !reflect.DeepEqual(again, s) {
+			t.Errorf("%q gives %+v, and then %+v, %v", rest, s, again, err)
+		}
+	})
 }

@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/valyala/fastjson"
@@ -229,6 +230,7 @@ func TestASummaryNamesEachProblemAndWhereTheTimeWent(t *testing.T) {
 func FuzzALineStaysTheSameInASCII(f *testing.F) {
 	f.Add(request{end: epoch, session: "\u009b\u202e😀\x7f", path: "<&>"}.line())
 	f.Fuzz(func(t *testing.T, text []byte) {
+		wantFoundBySession(t, string(text))
 		var l Line
 		if json.Unmarshal(text, &l) != nil || l.text == nil {
 			return
@@ -239,6 +241,19 @@ func FuzzALineStaysTheSameInASCII(f *testing.F) {
 			t.Errorf("%q is sent as %q", text, sent)
 		}
 	})
+}
+
+// wantFoundBySession checks that what a search judges without parsing loses no line.
+func wantFoundBySession(t *testing.T, session string) {
+	if !utf8.ValidString(session) {
+		return
+	}
+	text := request{end: epoch, session: session}.line()
+	q := Query{Session: session, From: epoch, Until: epoch.Add(time.Second)}
+	l := must(parse(new(fastjson.Parser), text))
+	if stamp, ok := stampOf(text); !ok || !stamp.Equal(l.Time) || !bytes.Contains(text, q.needle()) || !q.mayPick(text) || !q.picks(&l) {
+		t.Errorf("the session %q is not found in %s", session, text)
+	}
 }
 
 // BenchmarkSearch reports the CPU seconds of searches in 1 GB, which are an hour of 2,000 viewers.

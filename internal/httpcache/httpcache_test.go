@@ -152,7 +152,11 @@ func FuzzFields(f *testing.F) {
 	f.Add("bytes=0-1,-5, 7-", int64(10))
 	f.Add("bytes 0-9/10", int64(0))
 	f.Add(`max-age="5", x="a,\"b"`, int64(1))
+	f.Add("Sunday, 06-Nov-94 08:49:37 GMT", int64(0))
+	f.Add("Sun, 06 Nov 1994 08:49:37 GMT", int64(0))
+	f.Add("br, GZIP; q=0.5", int64(0))
 	f.Fuzz(func(t *testing.T, value string, length int64) {
+		wantStrictReadings(t, value)
 		length = max(length, 0) % ccn.MaxObjectSize
 		q := Query{Range: value}
 		_, parts := q.Select(&ccn.Head{Status: 200, Length: length}, nil)
@@ -176,4 +180,21 @@ func FuzzFields(f *testing.F) {
 			}
 		}
 	})
+}
+
+// wantStrictReadings checks that a field is understood as net/http would, or not at all.
+func wantStrictReadings(t *testing.T, value string) {
+	if date, ok := parseDate(value); ok {
+		if want, err := http.ParseTime(strings.ToUpper(value)); err != nil || !want.Equal(date) {
+			t.Errorf("%q is read as %v, and by net/http as %v, %v", value, date, want, err)
+		}
+	}
+	if AcceptsGzip("gzip;q=0," + value) {
+		t.Errorf("%q lifts a refusal of gzip", value)
+	}
+	if part, total, ok := ParseContentRange(value); ok {
+		if again, length, _ := ParseContentRange(string(AppendContentRange(nil, part, total))); again != part || length != total {
+			t.Errorf("%q is read again as %v of %d", value, again, length)
+		}
+	}
 }

@@ -3,12 +3,16 @@ package table
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/csv"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
@@ -228,7 +232,11 @@ func FuzzReader(f *testing.F) {
 		f.Add(logOf(kind, 2), "")
 	}
 	f.Add("t\nu;i;1,5;x\n# c\nu;i;01/02/2024", "user,item,time:dmy,-")
+	f.Add("-1234.5678e-3", "")
+	f.Add("2024-01-31T20:15:00.5+01:00", "")
+	f.Add("'=a,\"b\"\r\n", "")
 	f.Fuzz(func(t *testing.T, text, columns string) {
+		wantAsLibrariesRead(t, text)
 		r, err := open(text, columns, ViewingLog())
 		for err == nil && r.Next() {
 			if time := r.Time(); len(r.Text(User)) == 0 || len(r.Text(Item)) == 0 || !(-1e12 < time && time < 1e12) {
@@ -243,4 +251,30 @@ func FuzzReader(f *testing.F) {
 			t.Fatalf("%v names no file", err)
 		}
 	})
+}
+
+// wantAsLibrariesRead takes text for one cell.
+func wantAsLibrariesRead(t *testing.T, text string) {
+	if got, _, ok := anyNumber([]byte(text)); ok && !strings.Contains(text, "_") {
+		if want, err := strconv.ParseFloat(text, 64); err == nil && got != want {
+			t.Errorf("%q is read as %v, want %v", text, got, want)
+		}
+	}
+	if date, err := time.Parse(time.RFC3339, text); err == nil && date.Format(time.RFC3339Nano) == text {
+		if got, ok := ParseTime(text); !ok || got != unixSeconds(date) {
+			t.Errorf("%q is read as %v, %v", text, got, ok)
+		}
+	}
+	row := AppendRow(nil, 1, text, "end")
+	ours := records{failed: io.EOF, rest: row, newline: '\n', separator: []byte(",")}
+	line, err := ours.beginRow()
+	if err == nil {
+		err = ours.split(line)
+	}
+	if err != nil || len(ours.cells) != 3 || string(unguard(ours.cells[1])) != text {
+		t.Fatalf("%q is read as %q, %v", row, ours.cells, err)
+	}
+	if cells, err := csv.NewReader(bytes.NewReader(row)).Read(); err != nil || cells[1] != strings.ReplaceAll(string(ours.cells[1]), "\r\n", "\n") {
+		t.Errorf("encoding/csv reads %q as %q, %v", row, cells, err)
+	}
 }

@@ -3,9 +3,12 @@ package jobsim
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/vipeer-cdn/vipeer/planner/schedule"
 )
 
 func readText(t *testing.T, text string, columns ...string) (*Trace, error) {
@@ -70,4 +73,33 @@ func TestTheGeneratedWorkloadsHaveThePapersJobs(t *testing.T) {
 	if yahoo := yahoo(stream(1, forWorkload)); len(jobs) != 100 || single != 38 || len(yahoo) != 15 || yahoo[2].maps != 203 {
 		t.Errorf("facebook has %d jobs, %d with one map, and yahoo is %v", len(jobs), single, yahoo)
 	}
+}
+
+func FuzzTracesAndSchedulers(f *testing.F) {
+	f.Add("job0\t49\t49\t740773\t2339561\t627471\njob1\t101\t52\t736346\t0\t0\n", "hfsp:preempt=wait:samples=3")
+	f.Add("arrival;input;shuffle;output\n2024-01-31 20:15;1,5GB;0;1kB\n2024-01-31 20:00;1;2;3\n", "capacity:share.A b=0.5")
+	for _, name := range schedule.Names() {
+		c, _ := schedule.New(name, rand.New(rand.NewPCG(1, 1)))
+		f.Add("", c.Scheduler())
+	}
+	f.Fuzz(func(t *testing.T, text, choice string) {
+		random := rand.New(rand.NewPCG(1, 1))
+		if c, err := schedule.New(choice, random); err == nil {
+			if again, err := schedule.New(c.Scheduler(), random); err != nil || again.Scheduler() != c.Scheduler() {
+				t.Errorf("%q is written as %q, which is not read as the same: %v", choice, c.Scheduler(), err)
+			}
+		}
+		trace, err := readText(t, text)
+		if err != nil {
+			return
+		}
+		for i, r := range trace.rows {
+			if r.name == "" || !(r.arrival >= trace.rows[max(0, i-1)].arrival && r.arrival >= 0) || min(r.input, r.shuffle, r.output) < 0 {
+				t.Errorf("row %d is %+v", i, r)
+			}
+		}
+		if scale := trace.secondsPerByte(1); !(scale > 0) || math.IsInf(scale, 0) {
+			t.Errorf("a byte takes %v s", scale)
+		}
+	})
 }

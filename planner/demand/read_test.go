@@ -1,6 +1,8 @@
 package demand
 
 import (
+	"bytes"
+	"encoding/base64"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -143,17 +145,32 @@ func FuzzRead(f *testing.F) {
 		f.Add(accessLog(format), true)
 	}
 	f.Add("user,item,time,region\na,x,1,r\n", false)
+	f.Add("\x01\x01x\x01\x01r\x00\x01\x01\x07\x00\x00\x00", false)
 	f.Fuzz(func(t *testing.T, text string, skipBad bool) {
+		if log, err := Unpack(strings.NewReader(PackedMark + "\n" + base64.StdEncoding.EncodeToString([]byte(text)))); err == nil {
+			wantSameUnpacked(t, log)
+		}
 		log, err := Read(saved(t, text), Options{SkipBad: skipBad})
 		if err != nil {
 			return
 		}
+		wantSameUnpacked(t, log)
 		for i, v := range log.Views {
 			if log.Titles[v.Title] == "" || int(v.User) >= log.Users || v.Time < log.Views[max(0, i-1)].Time {
 				t.Fatalf("view %d of %q", i, spelled(log))
 			}
 		}
 	})
+}
+
+func wantSameUnpacked(t *testing.T, log *Log) {
+	var packed bytes.Buffer
+	if err := log.Pack(&packed); err != nil {
+		t.Fatal(err)
+	}
+	if again, err := Unpack(&packed); err != nil || !slices.Equal(again.Views, log.Views) || !slices.Equal(spelled(again), spelled(log)) {
+		t.Errorf("%q is not the same when packed and unpacked: %v", spelled(log), err)
+	}
 }
 
 func BenchmarkRead(b *testing.B) {

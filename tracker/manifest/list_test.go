@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"errors"
+	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -86,7 +88,10 @@ func FuzzList(f *testing.F) {
 	for _, c := range listings {
 		f.Add([]byte(c.text))
 	}
+	f.Add([]byte("../a/./b/..?c#d"))
+	f.Add([]byte("//h/a/../b"))
 	f.Fuzz(func(t *testing.T, text []byte) {
+		wantResolvedAsByNetURL(t, string(text))
 		got, _ := List(text, "http://o/f/m?q=7")
 		for _, urls := range [][]string{got.Manifests, got.Media} {
 			if len(urls) > maxListed || len(set(urls)) != len(urls) || slices.ContainsFunc(urls, func(u string) bool { return !isAbsolute(u) }) {
@@ -94,4 +99,20 @@ func FuzzList(f *testing.F) {
 			}
 		}
 	})
+}
+
+// plainReference has nothing that net/url would escape, or spell in another way.
+var plainReference = regexp.MustCompile(`^(http://h/|//h/|/)?([\w.;=-]+/)*[\w.;=-]*(\?[\w./?=]+)?(#[\w./?]+)?$`)
+
+func wantResolvedAsByNetURL(t *testing.T, reference string) {
+	const base = "http://h/f/g/m?q=7"
+	if !plainReference.MatchString(reference) {
+		return
+	}
+	from, _ := url.Parse(base)
+	want, err := from.Parse(reference)
+	got := Resolve(base, reference)
+	if err != nil || got != want.String() || Resolve(base, relativeTo(base, got)) != got {
+		t.Errorf("%q is resolved as %q, and by net/url as %v, %v", reference, got, want, err)
+	}
 }
