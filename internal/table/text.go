@@ -37,7 +37,7 @@ func Cell(text string) string {
 	if formula([]byte(text)) {
 		text = "'" + text
 	}
-	if strings.ContainsAny(text, "\",;#`\t\r\n\ufeff") || strings.HasPrefix(text, "//") || strings.TrimSpace(text) != text {
+	if strings.ContainsAny(text, "\",;#`\t\r\n\ufeff") || strings.HasPrefix(text, "//") || strings.HasPrefix(text, "{") || strings.TrimSpace(text) != text {
 		return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
 	}
 	return text
