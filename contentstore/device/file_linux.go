@@ -47,6 +47,11 @@ func (f *file) ReadCached(p []byte, offset int64) bool {
 func (f *file) Cached(offset, length int64) bool {
 	page := int64(os.Getpagesize())
 	offset, length = offset-offset%page, length+offset%page
+	span, stat := unix.CachestatRange{Off: uint64(offset), Len: uint64(length)}, unix.Cachestat_t{}
+	// It never waits. Linux has it from 6.5 on, and mapping the range costs far more.
+	if _, _, errno := unix.RawSyscall6(unix.SYS_CACHESTAT, uintptr(f.fd), uintptr(unsafe.Pointer(&span)), uintptr(unsafe.Pointer(&stat)), 0, 0, 0); errno == 0 {
+		return int64(stat.Cache)*page >= length
+	}
 	pages, err := unix.MmapPtr(f.fd, offset, nil, uintptr(length), unix.PROT_READ, unix.MAP_SHARED)
 	if err != nil {
 		return false
