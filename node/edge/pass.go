@@ -22,6 +22,9 @@ func (e *Edge) pass(x *Exchange, why string) {
 	}
 	in := e.interest(x)
 	in.Method, in.Header, in.Body = strings.Clone(x.Method), x.service.extra.Passed(x.Header), bytes.Clone(x.Body)
+	if len(x.service.Access.Keys) > 0 {
+		in.Header = withoutTokenFields(in.Header)
+	}
 	answer, err := e.Forwarder.Express(&in)
 	if err == nil {
 		// What one viewer's credentials bring must not switch off caching for all.

@@ -12,6 +12,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/control"
 	"github.com/vipeer-cdn/vipeer/internal/purge"
+	"github.com/vipeer-cdn/vipeer/node/edge"
 	"github.com/vipeer-cdn/vipeer/node/forward"
 )
 
@@ -66,7 +67,7 @@ func (a *Agent) Purge(ctx context.Context, request PurgeRequest) (*PurgeResult, 
 		answers, _ := a.askAll(ctx, question{Purge: record}, answerTime)
 		result.Nodes = a.outcomes(answers)
 	}
-	a.Log.Info("purged", "number", result.Number, "paths", result.Paths, "first", ccn.Name(request.Paths[0]).Path(), "stale", request.Stale)
+	a.Log.Info("purged", "number", result.Number, "paths", result.Paths, "first", edge.Loggable(request.Paths[0]), "stale", request.Stale)
 	return result, nil
 }
 
