@@ -35,23 +35,34 @@ func (d *deployment) keys(args ...string) (lacking []string) {
 func (d *deployment) update(names ...string) {
 	d.t.Helper()
 	for _, name := range names {
-		files, _ := filepath.Glob(filepath.Join(d.StateDir(), name, "*"))
-		for _, file := range files {
-			text, err := os.ReadFile(file)
-			d.must(err)
-			d.must(os.WriteFile(filepath.Join(d.dir, name, "state", name, filepath.Base(file)), text, 0o600))
-		}
+		d.copyKeys(name)
 		d.hangUp(name)
+	}
+}
+
+func (d *deployment) copyKeys(name string) {
+	d.t.Helper()
+	files, _ := filepath.Glob(filepath.Join(d.StateDir(), name, "*"))
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		d.must(err)
+		d.must(os.WriteFile(filepath.Join(d.dir, name, "state", name, filepath.Base(file)), text, 0o600))
 	}
 }
 
 // hangUp has a process reload, and waits until it has.
 func (d *deployment) hangUp(name string) {
 	d.t.Helper()
-	p, done := d.processes[name], map[bool]string{true: "msg=reloaded", false: "Reloaded server configuration"}[d.Node(name) != nil]
+	d.signalReload(name, map[bool]string{true: "msg=reloaded", false: "Reloaded server configuration"}[d.Node(name) != nil])
+}
+
+// signalReload sends SIGHUP, and waits until the process logs a text.
+func (d *deployment) signalReload(name, done string) {
+	d.t.Helper()
+	p := d.processes[name]
 	before := strings.Count(p.stderr.String(), done)
 	d.must(p.Process.Signal(syscall.SIGHUP))
-	testnet.Eventually(d.t, name+" has reloaded", func() bool { return strings.Count(p.stderr.String(), done) > before })
+	testnet.Eventually(d.t, name+" logs "+done, func() bool { return strings.Count(p.stderr.String(), done) > before })
 }
 
 func (d *deployment) awaitCurrent() {

@@ -2,6 +2,7 @@ package node
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -11,8 +12,19 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/identity"
 )
 
-// loadKeys returns a node's keys, which it can do without if it talks to no other.
+// loadKeys returns the keys that a node starts with.
 func loadKeys(l *Layout, name string) (*identity.Credentials, error) {
+	keys, err := readKeys(l, name)
+	if err != nil || !keys.Present() {
+		return keys, err
+	} else if err := keys.Resume(); err != nil {
+		return nil, fmt.Errorf("node %s: %w", name, err)
+	}
+	return keys, nil
+}
+
+// readKeys returns a node's keys, which it can do without if it talks to no other.
+func readKeys(l *Layout, name string) (*identity.Credentials, error) {
 	keys, err := identity.Load(l.StateDir(), name)
 	if errors.Is(err, identity.ErrNoKeys) && len(l.neighbours(name))+len(l.Control) == 0 {
 		return &identity.Credentials{}, nil

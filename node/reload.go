@@ -8,6 +8,7 @@ import (
 
 	"github.com/vipeer-cdn/vipeer/internal/accesslog"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/internal/identity"
 	"github.com/vipeer-cdn/vipeer/internal/version"
 	"github.com/vipeer-cdn/vipeer/node/edge"
 	"github.com/vipeer-cdn/vipeer/node/edge/gate"
@@ -39,6 +40,8 @@ func (r *reloaded) remarks() []string {
 		return nil
 	} else if mismatch, ok := errors.AsType[*version.MismatchError](r.err); ok { // Other errors can quote the file, and anybody may ask.
 		return []string{"it refused the last reload: " + mismatch.Error()}
+	} else if stale, ok := errors.AsType[*identity.StaleError](r.err); ok {
+		return []string{"it refused the last reload: " + stale.Error()}
 	} else if r.err != nil {
 		return []string{"it refused the last reload"}
 	}
@@ -113,7 +116,11 @@ func (p *process) reload() ([]string, error) {
 
 // prepare does all that can fail, and returns the changes, which cannot.
 func (n *Node) prepare(l *Layout) (changes []func(), err error) {
-	keys, err := loadKeys(l, n.Name)
+	n.keys.Remember() // An old copy of the folder may have replaced the notes too.
+	keys, err := readKeys(l, n.Name)
+	if err == nil {
+		err = keys.MayFollow(n.keys)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -148,7 +148,8 @@ func initFleet(file string) (*initResult, error) {
 	}
 	result.Authority, result.Token = filepath.Join(f.StateDir(), identity.AuthorityDir), identity.TokenPath(f.StateDir())
 	for _, name := range f.Names() {
-		result.Nodes = append(result.Nodes, nodeKeys{name, filepath.Join(f.StateDir(), name), slices.Contains(issued, name), revoked[name], f.FilesOf(f.Node(name))})
+		needs := slices.Compact(slices.Sorted(slices.Values(f.FilesOf(f.Node(name)))))
+		result.Nodes = append(result.Nodes, nodeKeys{name, filepath.Join(f.StateDir(), name), slices.Contains(issued, name), revoked[name], needs})
 	}
 	return result, nil
 }

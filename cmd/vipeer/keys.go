@@ -13,6 +13,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/control"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/identity"
+	"github.com/vipeer-cdn/vipeer/node/operate"
 )
 
 func keysCommand() *cobra.Command {
@@ -55,9 +56,47 @@ func withKeyring(c *cobra.Command, needsToken bool, do func(k *keyring, args []s
 		if k.fleet == nil && (len(k.Roll()) != 1 || len(k.Departed()) > 0) {
 			return fmt.Errorf("%s holds the keys of a fleet; name its file with --fleet", k.state)
 		}
+		if err := k.learn(); err != nil {
+			return err
+		}
 		return do(k, args)
 	}
 	return c
+}
+
+// learn has the ledger take back the revocations that it has lost, before anything is decided by it.
+func (k *keyring) learn() error {
+	reader, flags := *k, *k.flags
+	reader.flags, flags.changes = &flags, false // It takes no token.
+	var heard [][]byte
+	for _, r := range callEach(&reader, func(string) bool { return true }, func(c *operate.Client) (*operate.Revocations, error) {
+		return c.Revocations(k.command.Context())
+	}) {
+		heard = append(heard, r.Lists)
+	}
+	if lost, err := k.Learn(heard...); err != nil {
+		return fmt.Errorf("restoring the revocations that the ledger had lost: %w", err)
+	} else if !lost {
+		return nil
+	}
+	k.command.PrintErrln("note: the ledger had lost revocations that the nodes know, and has them again")
+	if k.servers() != nil {
+		k.command.PrintErrln(k.copyToServers())
+	}
+	return k.writeUsers()
+}
+
+// addDaysFlag returns what reads the validity of new certificates.
+func addDaysFlag(c *cobra.Command) func() (time.Duration, error) {
+	const day = 24 * time.Hour
+	const most = int(identity.DefaultValidity / day)
+	days := c.Flags().Int("days", most, "how long the nodes' new certificates last")
+	return func() (time.Duration, error) {
+		if *days < 1 || *days > most {
+			return 0, fmt.Errorf("--days %d: give 1 to %d", *days, most)
+		}
+		return time.Duration(*days) * day, nil
+	}
 }
 
 // say returns a command line for this fleet.
@@ -92,8 +131,7 @@ func keysStatusCommand() *cobra.Command {
 }
 
 func renewCommand() *cobra.Command {
-	const day = 24 * time.Hour
-	var days int
+	var days func() (time.Duration, error)
 	c := withKeyring(&cobra.Command{
 		Use:   "renew [NODE...] {--fleet FLEET | --state DIR}",
 		Short: "Make new keys for some nodes, or for all that are not revoked",
@@ -101,8 +139,9 @@ func renewCommand() *cobra.Command {
 			"updated in any order; revoke a node first if its key is lost. Naming a revoked node lets it in again.",
 		Example: "  vipeer keys renew --fleet fleet.yaml\n  vipeer keys renew --fleet fleet.yaml nice",
 	}, false, func(k *keyring, names []string) error {
-		if days < 1 || days > int(identity.DefaultValidity/day) {
-			return fmt.Errorf("--days %d: give 1 to %d", days, identity.DefaultValidity/day)
+		validity, err := days()
+		if err != nil {
+			return err
 		}
 		var also []string
 		all := len(names) == 0
@@ -113,19 +152,20 @@ func renewCommand() *cobra.Command {
 				also = []string{k.copyToServers() + " Until then they refuse the node that was revoked."}
 			}
 		}
-		if err := k.Renew(names, time.Duration(days)*day); err != nil {
+		if err := k.Renew(names, validity); err != nil {
 			return err
 		} else if err := k.writeUsers(); err != nil {
 			return err
 		}
 		return k.report("Made new keys for "+strings.Join(names, ", ")+".", also...)
 	})
-	c.Flags().IntVar(&days, "days", int(identity.DefaultValidity/day), "how long the certificates last")
+	days = addDaysFlag(c)
 	return c
 }
 
 func rotateCommand() *cobra.Command {
-	return withKeyring(&cobra.Command{
+	var days func() (time.Duration, error)
+	c := withKeyring(&cobra.Command{
 		Use:   "rotate [authority | token] {--fleet FLEET | --state DIR}",
 		Short: "Begin to replace the authority and every node's keys, the admin token, or by default both",
 		Long: "Begins an overlap in which the old and the new are both accepted, so that nodes can be\n" +
@@ -136,13 +176,19 @@ func rotateCommand() *cobra.Command {
 		what := identity.Rotation{Authority: len(args) == 0 || slices.Contains(args, "authority"), Token: len(args) == 0 || slices.Contains(args, "token")}
 		if cobra.OnlyValidArgs(k.command, args) != nil {
 			return fmt.Errorf("rotate takes authority, token, or nothing for both; for one node, run %s", k.say("keys renew NODE"))
-		} else if err := k.Rotate(what); err != nil {
+		} else if !what.Authority && k.command.Flags().Changed("days") {
+			return errors.New("--days is for certificates, and a token does not end; leave it out")
+		} else if validity, err := days(); err != nil {
+			return err
+		} else if err := k.Rotate(what, validity); err != nil {
 			return err
 		} else if err := k.writeUsers(); err != nil {
 			return err
 		}
 		return k.report("The rotation has begun. Old and new are both accepted until it is finished.")
 	})
+	days = addDaysFlag(c)
+	return c
 }
 
 func finishCommand() *cobra.Command {
@@ -156,6 +202,8 @@ func finishCommand() *cobra.Command {
 		under := k.Rotation()
 		if under == (identity.Rotation{}) {
 			return fmt.Errorf("no rotation is under way; %s begins one", k.say("keys rotate"))
+		} else if k.NextTokenLost() {
+			return errors.New("nothing was changed: finishing now would lock you out\n" + k.regainNextToken())
 		}
 		if !force {
 			if status := k.survey(); len(status.lacking()) > 0 {
@@ -170,6 +218,9 @@ func finishCommand() *cobra.Command {
 		var also []string
 		if under.Token {
 			also = append(also, "The new token is now in "+identity.TokenPath(k.state)+". The old one works on a node until that is updated.")
+		}
+		if under.Authority {
+			also = append(also, k.handOutAuthority())
 		}
 		if under.Authority && k.servers() != nil {
 			also = append(also, "NATS keeps connections that are open. If an old key was stolen, also restart the servers, one by one.")

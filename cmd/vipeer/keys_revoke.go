@@ -43,7 +43,7 @@ func revokeCommand() *cobra.Command {
 		unwritten := k.writeUsers()
 		result.Nodes, err = k.announce(list)
 		if err != nil {
-			err = fmt.Errorf("%s is revoked here, but no node has been told; run this again, or copy the nodes' folders and reload: %w", name, err)
+			err = fmt.Errorf("%s is revoked here, but no node has been told; run this again, or copy the nodes' folders and send each SIGHUP: %w", name, err)
 		}
 		if k.servers() != nil {
 			result.Next = append(result.Next, k.copyToServers()+" Until then, whoever has the key of "+name+" can use NATS.")

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,6 +31,8 @@ type keysStatus struct {
 	Rotating    identity.Rotation `json:"rotating"`
 	Holders     []keyHolder       `json:"holders"`
 	Next        []string          `json:"next"`
+	// lost is the rotations that nodes have seen and the ledger has not.
+	lost identity.Rotation
 }
 
 // A keyHolder is a node, or a server of an outside cluster.
@@ -38,6 +42,8 @@ type keyHolder struct {
 	Expires time.Time `json:"expires"` // Its newest certificate.
 	State   string    `json:"state"`
 	server  bool
+	reloads bool // `vipeer reload` would reach it.
+	ahead   bool // It has a newer certificate than the ledger.
 }
 
 func (h keyHolder) lacking() bool { return h.State == keysOutdated || h.State == keysUnknown }
@@ -53,10 +59,22 @@ func (s *keysStatus) lacking() (names []string) {
 }
 
 func (k *keyring) survey() *keysStatus {
-	status, reports := &keysStatus{Authorities: k.Expiries(), Rotating: k.Rotation()}, k.reports()
+	status := &keysStatus{Authorities: k.Expiries(), Rotating: k.Rotation()}
+	reports, err := k.reports()
+	if errors.Is(err, identity.ErrOldAuthority) { // Such nodes cannot be asked about the token.
+		status.lost = identity.Rotation{Authority: true, Token: true}
+	}
+	admitted := k.admittedByAll(reports)
 	for _, m := range k.Roll() {
 		h := keyHolder{Name: m.Name, Folder: filepath.Join(k.state, m.Name), Expires: m.Expiry.At, State: keysUnknown}
-		switch r := reports[m.Name]; {
+		r := reports[m.Name]
+		if r != nil && r.Keys.Certificate != "" {
+			own, theirs := m.Held.Ages, r.Keys.Ages
+			status.lost.Authority = status.lost.Authority || own.Authorities.Before(theirs.Authorities)
+			status.lost.Token = status.lost.Token || own.Tokens.Before(theirs.Tokens)
+			h.reloads, h.ahead = admitted && r.Control == "" && theirs.Certificate > m.RevokedUpTo, theirs.Certificate > max(own.Certificate, m.RevokedUpTo)
+		}
+		switch {
 		case m.Name == identity.Cluster:
 			for _, server := range k.servers() {
 				h.Name, h.State, h.server = server, keysUnknown, true
@@ -76,6 +94,26 @@ func (k *keyring) survey() *keysStatus {
 	return status
 }
 
+// tokenMade returns the stamp of the token that commands would send, or 0 if that is lost or wrong.
+func (k *keyring) tokenMade() identity.Stamp {
+	token, err := k.flags.token(k.state)
+	if err != nil {
+		return 0
+	}
+	return k.TokenMade(token)
+}
+
+// admittedByAll reports whether the token works at whichever node a command calls.
+func (k *keyring) admittedByAll(reports map[string]*operate.Report) bool {
+	made := k.tokenMade()
+	for _, r := range reports {
+		if r != nil && made != r.Keys.Ages.Tokens.Oldest && made != r.Keys.Ages.Tokens.Newest {
+			return false
+		}
+	}
+	return made != 0
+}
+
 func stateOfKeys(current bool) string {
 	if current {
 		return keysCurrent
@@ -84,9 +122,11 @@ func stateOfKeys(current bool) string {
 }
 
 // reports returns those of the nodes that can be reached, by the control plane or else directly.
-func (k *keyring) reports() map[string]*operate.Report {
+// The error is that of the first way.
+func (k *keyring) reports() (map[string]*operate.Report, error) {
 	ctx, reports := k.command.Context(), map[string]*operate.Report{}
-	if status, _ := callVia(k, k.flags.via, func(c *operate.Client) (*operate.Status, error) { return c.Status(ctx) }); status != nil {
+	status, err := callVia(k, k.flags.via, func(c *operate.Client) (*operate.Status, error) { return c.Status(ctx) })
+	if err == nil {
 		for _, n := range status.Nodes {
 			reports[n.Name] = n.Report
 		}
@@ -95,7 +135,7 @@ func (k *keyring) reports() map[string]*operate.Report {
 	for _, r := range callEach(k, silent, func(c *operate.Client) (*operate.Report, error) { return c.Node(ctx) }) {
 		reports[r.Node] = r
 	}
-	return reports
+	return reports, err
 }
 
 // callVia makes a call at a node's admin address, or with "" at the first that answers.
@@ -137,29 +177,86 @@ func (k *keyring) copyToServers() string {
 	return "Copy the files in " + filepath.Join(k.state, identity.Cluster) + " to each NATS server, and send it SIGHUP."
 }
 
-// updates returns the steps that bring every holder its newest keys.
+func (k *keyring) handOutAuthority() string {
+	dir := filepath.Join(k.state, identity.AuthorityDir)
+	return "Give " + filepath.Join(dir, "authority.crt") + " to operators who have a copy of the old one, and revoked.crl to those who have that too."
+}
+
+func (k *keyring) regainNextToken() string {
+	return fmt.Sprintf("The new token is not in %s. Put it back, or make another with %s.", identity.NextTokenPath(k.state), k.say("keys rotate token"))
+}
+
+// catchUp returns the steps by which a ledger from a backup gets ahead of the nodes again.
+// Until then they refuse its folders.
+func (k *keyring) catchUp(status *keysStatus) (steps []string) {
+	const restored = "Nodes have newer keys than this ledger, and refuse its folders. If they are this fleet's, restore a newer backup, or run "
+	authority, token := status.lost.Authority && !status.Rotating.Authority, status.lost.Token && !status.Rotating.Token
+	switch {
+	case authority && token:
+		return []string{restored + k.say("keys rotate") + "."}
+	case authority:
+		return []string{restored + k.say("keys rotate authority") + "."}
+	case token:
+		return []string{restored + k.say("keys rotate token") + "."}
+	case status.lost != identity.Rotation{}:
+		return []string{"Nodes have retired what this ledger still accepts, and refuse its folders. Run " + k.say("keys finish --force") + "."}
+	}
+	for _, h := range status.Holders {
+		if h.ahead {
+			steps = append(steps, fmt.Sprintf("%s runs with newer keys than this ledger has. Run %s.", h.Name, k.say("keys renew "+h.Name)))
+		}
+	}
+	return steps
+}
+
+// updates returns the steps that bring every holder its newest keys, or those that must come first.
 func (k *keyring) updates(status *keysStatus) (steps []string) {
-	var nodes []string
+	if first := k.catchUp(status); first != nil {
+		return first
+	}
+	var reloading, signalled []string
 	var servers bool
 	for _, h := range status.Holders {
-		if servers = servers || h.server && h.lacking(); !h.server && h.lacking() {
-			nodes = append(nodes, h.Name)
+		switch {
+		case !h.lacking():
+		case h.server:
+			servers = true
+		case h.reloads:
+			reloading = append(reloading, h.Name)
+		default:
+			signalled = append(signalled, h.Name)
 		}
 	}
 	if servers {
 		steps = append(steps, k.copyToServers())
 	}
-	if len(nodes) > 0 {
-		steps = append(steps, fmt.Sprintf("For %s, in any order: copy the files in %s into that folder on the node's machine. Then run %s, or send it SIGHUP, or start it.",
-			strings.Join(nodes, ", "), filepath.Join(k.state, "NAME"), k.say("reload")))
+	update := func(nodes []string, then string) {
+		if len(nodes) > 0 {
+			steps = append(steps, fmt.Sprintf("For %s, in any order: copy the files in %s into that folder on the node's machine. Then %s.",
+				strings.Join(nodes, ", "), filepath.Join(k.state, "NAME"), then))
+		}
 	}
+	update(reloading, "run "+k.say("reload")+", or send it SIGHUP")
+	update(signalled, "send it SIGHUP there, or restart it")
 	return steps
 }
 
 func (k *keyring) nextSteps(status *keysStatus) []string {
+	if k.NextTokenLost() {
+		return []string{k.regainNextToken()}
+	} else if first := k.catchUp(status); first != nil {
+		return first
+	}
 	steps := k.updates(status)
+	if !status.Rotating.Token && k.tokenMade() == 0 {
+		where := identity.TokenPath(k.state)
+		if os.Getenv(tokenVariable) != "" {
+			where = "$" + tokenVariable
+		}
+		steps = append(steps, fmt.Sprintf("The admin token is not in %s. Put it there, or if it is lost, run %s.", where, k.say("keys rotate token")))
+	}
 	if status.Rotating.Authority {
-		steps = append(steps, "Give "+filepath.Join(k.state, identity.AuthorityDir, "authority.crt")+" to operators who have a copy of the old one.")
+		steps = append(steps, k.handOutAuthority())
 	}
 	if status.Rotating.Token {
 		steps = append(steps, "Once all nodes are current, give "+identity.NextTokenPath(k.state)+" to whoever has the old token.")

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -86,11 +85,12 @@ func (a *Authority) load() (err error) {
 // found starts the ledger of a new fleet.
 func (a *Authority) found() error {
 	sum, err := provideToken(TokenPath(a.state))
-	a.ledger = ledger{Format: Format, FleetKey: random(fleetKeySize), TokenSums: []string{sum}, Members: map[string]*member{}}
+	a.ledger = ledger{Format: Format, FleetKey: random(fleetKeySize), Members: map[string]*member{}}
+	a.Tokens = []token{{sum, a.stamp(time.Now())}}
 	if err = errors.Join(err, a.addSigner(time.Now())); err != nil {
 		return err
 	}
-	return a.signRevocations(time.Now())
+	return a.signRevocations(nil, time.Now())
 }
 
 // Issue makes keys under state for the nodes that have never had any, and the authority
@@ -113,14 +113,17 @@ func Issue(state string, nodes []string) (issued []string, err error) {
 		return nil, err
 	}
 	defer a.Close()
-	return a.provide()
+	if _, err := a.learn(a.listsInFolders(), time.Now()); err != nil {
+		return nil, err
+	}
+	return a.provide(DefaultValidity)
 }
 
 // provide issues what is lacking, and commits.
-func (a *Authority) provide() (issued []string, _ error) {
+func (a *Authority) provide(validity time.Duration) (issued []string, _ error) {
 	for _, name := range a.names {
 		if a.lacks(name, time.Now()) {
-			if err := a.issue(name, DefaultValidity, time.Now()); err != nil {
+			if err := a.issue(name, validity, time.Now()); err != nil {
 				return nil, err
 			}
 			issued = append(issued, name)
@@ -184,7 +187,7 @@ func (a *Authority) writeFolders() (err error) {
 		if name != Cluster {
 			put(name, formatFile, fmt.Appendf(nil, formatLine, Format))
 			put(name, revokedFile, revocations)
-			put(name, tokenSumFile, []byte(strings.Join(a.TokenSums, "\n")+"\n"))
+			put(name, tokenSumFile, tokensText(a.Tokens))
 			put(name, fleetKeyFile, a.fleetKeyText())
 		}
 		put(name, nodeKey, encodePEM("PRIVATE KEY", key))

@@ -146,7 +146,7 @@ func TestNodesOneStepApartInARotationAcceptEachOther(t *testing.T) {
 		token string // The one that commands send.
 	}
 	var steps []step
-	begin, finish := func(a *Authority) error { return a.Rotate(Rotation{true, true}) }, (*Authority).Finish
+	begin, finish := func(a *Authority) error { return a.Rotate(Rotation{true, true}, DefaultValidity) }, (*Authority).Finish
 	renew := func(a *Authority) error { return a.Renew(names, time.Hour) }
 	for _, do := range []func(*Authority) error{renew, renew, begin, finish, begin, finish} {
 		change(t, state, do)
@@ -171,7 +171,7 @@ func TestARevocationCoversEveryKeyOfANameAndOutlastsRestartsAndRotations(t *test
 	state := found(t)
 	first, machine := load(t, state, "a"), deliver(t, state, "b")
 	older, _ := first.Revocations()
-	change(t, state, func(a *Authority) error { return a.Rotate(Rotation{Authority: true}) })
+	change(t, state, func(a *Authority) error { return a.Rotate(Rotation{Authority: true}, DefaultValidity) })
 	second := load(t, state, "a")
 	b := load(t, machine, "b") // It knows nothing of the rotation.
 	must(t, b.Adopt(revoke(t, state, "a")))
@@ -214,7 +214,9 @@ func TestAnOpenConnectionEndsAtARevocationAndSoonAfterARotation(t *testing.T) {
 		return b.Peer(tls.ConnectionState{PeerCertificates: chain})
 	}
 	old := peer()
-	change(t, state, func(a *Authority) error { return errors.Join(a.Rotate(Rotation{Authority: true}), a.Finish()) })
+	change(t, state, func(a *Authority) error {
+		return errors.Join(a.Rotate(Rotation{Authority: true}, DefaultValidity), a.Finish())
+	})
 	b.Replace(load(t, state, "b"))
 	current := peer()
 	if old.Err(now) != nil || old.Err(now.Add(2*retirementGrace)) == nil || current.Err(now) != nil {

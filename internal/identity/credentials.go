@@ -34,10 +34,10 @@ type Credentials struct {
 // keys never change once they are in force.
 type keys struct {
 	trust
-	dir       string
-	own       tls.Certificate
-	tokenSums []string
-	fleetKey  []byte
+	dir      string
+	own      tls.Certificate
+	tokens   []token
+	fleetKey []byte
 }
 
 var noKeys = &keys{}
@@ -82,7 +82,10 @@ func readKeys(dir string) (k *keys, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	k = &keys{dir: dir, tokenSums: strings.Fields(text[tokenSumFile])}
+	k = &keys{dir: dir}
+	if k.tokens, err = parseTokens(text[tokenSumFile]); err != nil {
+		return nil, err
+	}
 	if k.fleetKey, err = hex.DecodeString(strings.TrimSpace(text[fleetKeyFile])); err != nil || len(k.fleetKey) != fleetKeySize {
 		return nil, fmt.Errorf("%s is damaged", fleetKeyFile)
 	}
@@ -91,7 +94,7 @@ func readKeys(dir string) (k *keys, err error) {
 	} else if _, ok := k.own.PrivateKey.(ed25519.PrivateKey); !ok {
 		return nil, fmt.Errorf("%s is no Ed25519 key", nodeKey)
 	}
-	if k.trust, err = readTrust(dir); err == nil && k.revoked == nil {
+	if k.trust, err = readTrust(dir); err == nil && !exists(filepath.Join(dir, revokedFile)) {
 		err = fmt.Errorf("%s is missing", revokedFile)
 	}
 	return k, err
@@ -123,10 +126,9 @@ func (c *Credentials) Replace(other *Credentials) {
 		return
 	}
 	next := *other.keys()
-	if heard := c.keys().revoked; heard != nil {
-		next.trust, _ = next.with(heard.Raw) // It fails for a list from a retired authority.
-	}
+	next.trust = next.recalling(c.keys().known.lists)
 	c.put(&next)
+	c.remember()
 }
 
 func (c *Credentials) put(k *keys) {
@@ -146,34 +148,47 @@ func (c *Credentials) Changed() <-chan struct{} {
 	return c.changed
 }
 
-// Revocations returns the newest list that this node knows, as the authority signed
-// it, and its number.
-func (c *Credentials) Revocations() (list []byte, number uint64) {
-	if k := c.keys(); k.revoked != nil {
-		return k.revoked.Raw, k.number()
+// Revocations returns the lists that this node knows, one after the other and as the
+// authority signed them, and a number that grows with what they revoke.
+func (c *Credentials) Revocations() (lists []byte, weight uint64) {
+	signed := c.keys().signed
+	for _, list := range signed.raw() {
+		if len(lists)+len(list) <= 2*mostListBytes {
+			lists = append(lists, list...)
+		}
 	}
-	return nil, 0
+	return lists, signed.weight()
 }
 
-// Adopt puts a list of revocations in force and on disk, if the authority has signed it
-// and it is newer than the one held. So it does not matter who brings it.
-func (c *Credentials) Adopt(list []byte) (err error) {
+// Adopt adds lists of revocations to those in force and on disk, if the authority has
+// signed them. None takes anything away, so it does not matter who brings them, or when.
+func (c *Credentials) Adopt(ders []byte) error {
+	lists, err := parseLists(ders)
+	if err != nil {
+		return err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	next := *c.keys()
-	if next.trust, err = next.with(list); err != nil {
-		return err
-	} else if next.number() > c.keys().number() {
+	if next.trust, err = next.with(lists); next.signed.weight() > c.keys().signed.weight() {
 		c.unsaved = true
 		c.put(&next)
 	}
 	if c.unsaved {
-		if err := durable.Replace(filepath.Join(next.dir, heardFile), encodePEM("X509 CRL", next.revoked.Raw)); err != nil {
+		if err := c.saveHeard(); err != nil {
 			return fmt.Errorf("the revocation is in force, but after a restart this node would have to hear of it again: %w", err)
 		}
 	}
 	c.unsaved = false
-	return nil
+	return err
+}
+
+func (c *Credentials) saveHeard() error {
+	k := c.keys()
+	if len(k.known.upTo) == 0 {
+		return nil
+	}
+	return durable.Replace(filepath.Join(k.dir, heardFile), encodePEM("X509 CRL", k.known.raw()...))
 }
 
 // FleetKey returns a secret that all nodes share, and that no rotation changes.
@@ -207,7 +222,7 @@ func (c *Credentials) Held() Held {
 	if k == noKeys {
 		return Held{}
 	}
-	return held(k.own.Leaf, k.trust, k.tokenSums)
+	return held(k.own.Leaf, k.trust, k.tokens)
 }
 
 // Held tells one node's keys from others, and gives nothing away.
@@ -216,17 +231,19 @@ type Held struct {
 	Issuer      string `json:"issuer"`
 	// Trust stands for the authorities and the tokens that are accepted.
 	Trust       string `json:"trust"`
-	Revocations uint64 `json:"revocations"`
+	Revocations uint64 `json:"revocations"` // Their weight.
+	Ages        Ages   `json:"ages"`
 }
 
 // Fingerprint tells certificates apart.
 func Fingerprint(cert *x509.Certificate) string { return fmt.Sprintf("%.12x", sha256.Sum256(cert.Raw)) }
 
-func held(own *x509.Certificate, t trust, tokenSums []string) Held {
+func held(own *x509.Certificate, t trust, tokens []token) Held {
 	accepted := sha256.New()
 	for _, authority := range t.authorities {
 		accepted.Write(authority.Raw)
 	}
-	accepted.Write([]byte(strings.Join(tokenSums, "")))
-	return Held{Fingerprint(own), own.Issuer.CommonName, fmt.Sprintf("%.6x", accepted.Sum(nil)), t.number()}
+	accepted.Write(tokensText(tokens))
+	ages := Ages{stampOf(own), Span{stampOf(t.authorities[0]), stampOf(t.authorities[len(t.authorities)-1])}, Span{tokens[0].Made, tokens[len(tokens)-1].Made}}
+	return Held{Fingerprint(own), own.Issuer.CommonName, fmt.Sprintf("%.6x", accepted.Sum(nil)), t.signed.weight(), ages}
 }

@@ -8,7 +8,7 @@
 //	                 admin.token, authority.crt, revoked.crl   for operators
 //	STATE/NAME/      node.crt, node.key, authority.crt, revoked.crl,
 //	                 admin.sha256, fleet.key, keys.format      copied to that node
-//	                 heard.crl                                 written by that node
+//	                 heard.crl, used.json                      written by that node
 package identity
 
 import (
@@ -39,6 +39,7 @@ const (
 	revokedFile   = "revoked.crl"
 	// heardFile is apart from revokedFile so that copying an older folder undoes no revocation.
 	heardFile    = "heard.crl"
+	usedFile     = "used.json" // The Ages of the keys that were last in force.
 	tokenSumFile = "admin.sha256"
 	fleetKeyFile = "fleet.key"
 )

@@ -28,14 +28,15 @@ const (
 type ledger struct {
 	Format   int    `json:"format"`
 	FleetKey []byte `json:"fleet_key"`
-	// During a rotation, Signers or TokenSums have a second, newer entry.
-	Signers   []pair   `json:"authorities"`
-	TokenSums []string `json:"token_sums"`
+	// During a rotation, Signers or Tokens have a second, newer entry.
+	Signers []pair  `json:"authorities"`
+	Tokens  []token `json:"tokens"`
 	// Bridge is the newer authority's key, signed by the older. Nodes that have new
 	// certificates show it, and so are accepted by those that have not been updated yet.
 	Bridge      []byte             `json:"bridge,omitempty"`
 	Members     map[string]*member `json:"members"`
 	Revocations []byte             `json:"revocations"` // An X.509 CRL.
+	Stamp       Stamp              `json:"stamp"`       // The last that was given out.
 }
 
 type pair struct {
@@ -50,16 +51,8 @@ type member struct {
 	pair
 	Hosts   []string `json:"hosts,omitempty"`
 	Revoked bool     `json:"revoked,omitempty"`
-	// Life grows when a revoked name gets new keys.
-	Life int `json:"life"`
-	// Issued is every certificate of the name that has not expired.
-	Issued []issued `json:"issued"`
-}
-
-type issued struct {
-	Serial  *big.Int  `json:"serial"`
-	Ends    time.Time `json:"ends"`
-	Revoked time.Time `json:"revoked,omitzero"`
+	// Life is the name's last revocation before its certificate was made, or 0.
+	Life Stamp `json:"life"`
 }
 
 // user is the name by which an outside NATS server knows a member. It outlasts
@@ -105,10 +98,11 @@ func (l *ledger) newest() *pair { return &l.Signers[len(l.Signers)-1] }
 // addSigner makes the first authority, or the next and its bridge.
 func (l *ledger) addSigner(now time.Time) error {
 	key, template := newKey(), x509.Certificate{
-		Subject:  pkix.Name{CommonName: "ViPeeR fleet " + rand.Text()[:8]},
-		NotAfter: now.Add(authorityValidity),
-		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
-		IsCA:     true, BasicConstraintsValid: true, MaxPathLen: 1, // For a bridge.
+		SerialNumber: serial{stamp: l.stamp(now)}.number(),
+		Subject:      pkix.Name{CommonName: "ViPeeR fleet " + rand.Text()[:8]},
+		NotAfter:     now.Add(authorityValidity),
+		KeyUsage:     x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+		IsCA:         true, BasicConstraintsValid: true, MaxPathLen: 1, // For a bridge.
 	}
 	signer, err := sign(new(template), key, nil, now)
 	if err == nil && len(l.Signers) > 0 {
@@ -127,15 +121,14 @@ func (l *ledger) issue(name string, validity time.Duration, now time.Time) (err 
 		return fmt.Errorf("the authority expired on %s; run `vipeer keys rotate authority`", l.newest().Cert.NotAfter.Format(time.DateOnly))
 	}
 	m := l.member(name)
-	if m.Revoked || m.Life == 0 {
-		m.Revoked, m.Life = false, m.Life+1
-	}
+	m.Revoked, m.Life = false, l.trust().signed.upTo[sumOf(name)]
 	template := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: name},
-		DNSNames:    []string{hostName(name), m.user(name)},
-		NotAfter:    now.Add(validity),
-		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+		SerialNumber: serial{sumOf(name), l.stamp(now)}.number(),
+		Subject:      pkix.Name{CommonName: name},
+		DNSNames:     []string{hostName(name), m.user(name)},
+		NotAfter:     now.Add(validity),
+		KeyUsage:     x509.KeyUsageDigitalSignature,
+		ExtKeyUsage:  []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
 	for _, host := range m.Hosts {
 		if ip := net.ParseIP(host); ip != nil {
@@ -144,12 +137,8 @@ func (l *ledger) issue(name string, validity time.Duration, now time.Time) (err 
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	if m.pair, err = sign(template, newKey(), l.newest(), now); err != nil {
-		return err
-	}
-	m.Issued = slices.DeleteFunc(m.Issued, func(i issued) bool { return now.After(i.Ends.Add(clockSkew)) })
-	m.Issued = append(m.Issued, issued{Serial: m.Cert.SerialNumber, Ends: m.Cert.NotAfter})
-	return nil
+	m.pair, err = sign(template, newKey(), l.newest(), now)
+	return err
 }
 
 func (l *ledger) member(name string) *member {
@@ -165,35 +154,55 @@ func (l *ledger) lacks(name string, now time.Time) bool {
 	return m == nil || !m.Revoked && (now.After(m.Cert.NotAfter) || m.Cert.Issuer.CommonName != l.newest().Cert.Subject.CommonName)
 }
 
-// signRevocations makes the next list. The oldest authority signs it, which is the
-// one that every node trusts at every step of a rotation.
-func (l *ledger) signRevocations(now time.Time) (err error) {
+// signRevocations makes the next list, of all that the last one had and more. The oldest
+// authority signs it, which is the one that every node trusts at every step of a rotation.
+func (l *ledger) signRevocations(more map[nameSum]Stamp, now time.Time) (err error) {
+	all := l.trust().signed
+	for name, stamp := range more {
+		all.upTo[name], l.Stamp = max(all.upTo[name], stamp), max(l.Stamp, stamp)
+	}
+	for _, m := range l.Members {
+		m.Revoked = all.cover(m.Cert.Certificate)
+	}
+	list := &x509.RevocationList{Number: new(big.Int).SetUint64(uint64(l.stamp(now))), ThisUpdate: now, NextUpdate: now.Add(authorityValidity)}
+	for name, stamp := range all.upTo {
+		list.RevokedCertificateEntries = append(list.RevokedCertificateEntries, x509.RevocationListEntry{SerialNumber: serial{name, stamp}.number(), RevocationTime: time.UnixMicro(int64(stamp))})
+	}
+	slices.SortFunc(list.RevokedCertificateEntries, func(a, b x509.RevocationListEntry) int { return a.SerialNumber.Cmp(b.SerialNumber) })
 	signer := l.Signers[0]
-	// By the clock, so that numbers still grow after the ledger has been restored from a backup.
-	list := &x509.RevocationList{
-		Number: new(big.Int).SetUint64(max(l.trust().number()+1, uint64(now.UnixMilli()))), ThisUpdate: now, NextUpdate: now.Add(authorityValidity),
-	}
-	for _, name := range slices.Sorted(maps.Keys(l.Members)) {
-		for _, i := range l.Members[name].Issued {
-			if !i.Revoked.IsZero() && now.Before(i.Ends.Add(clockSkew)) {
-				list.RevokedCertificateEntries = append(list.RevokedCertificateEntries, x509.RevocationListEntry{SerialNumber: i.Serial, RevocationTime: i.Revoked})
-			}
-		}
-	}
 	if l.Revocations, err = x509.CreateRevocationList(rand.Reader, list, signer.Cert.Certificate, signer.key()); len(l.Revocations) > mostListBytes {
 		return fmt.Errorf("the list of revocations would pass its limit of %d KiB; start a new fleet with `vipeer init` in an empty state folder", mostListBytes>>10)
 	}
 	return err
 }
 
-// mostListBytes lets a list, of about 13,000 certificates, travel in one NATS message.
-const mostListBytes = 512 << 10
+// mostListBytes lets two lists, of about 6,500 names each, travel in one NATS message.
+const mostListBytes = 256 << 10
+
+// learn takes in what those lists revoke that its authorities have signed, and reports whether any of it was news.
+func (l *ledger) learn(lists []*x509.RevocationList, now time.Time) (bool, error) {
+	own := l.trust()
+	all, _ := own.with(lists) // Whatever else they are is no evidence.
+	if all.signed.weight() == own.signed.weight() {
+		return false, nil
+	}
+	err := l.signRevocations(all.signed.upTo, now)
+	for _, name := range slices.Sorted(maps.Keys(l.Members)) {
+		// Keys that were made in ignorance have the NATS user of the revoked ones.
+		if m := l.Members[name]; err == nil && !m.Revoked && m.Life < all.signed.upTo[sumOf(name)] {
+			err = l.issue(name, m.Cert.NotAfter.Sub(now), now)
+		}
+	}
+	return true, err
+}
 
 func (l *ledger) trust() (t trust) {
 	for _, signer := range l.Signers {
 		t.authorities = append(t.authorities, signer.Cert.Certificate)
 	}
-	t.revoked, _ = x509.ParseRevocationList(l.Revocations) // A new ledger has none.
+	lists, _ := parseLists(l.Revocations) // A new ledger has none.
+	t.signed = t.signed.with(lists...)
+	t.known = t.signed
 	return t
 }
 
@@ -219,6 +228,6 @@ func (l *ledger) sound() bool {
 			return false
 		}
 	}
-	return l.Members != nil && len(l.FleetKey) == fleetKeySize && len(l.TokenSums) > 0 && len(l.Signers) > 0 &&
-		!slices.ContainsFunc(l.Signers, func(p pair) bool { return !whole(p) }) && l.trust().revoked != nil
+	return l.Members != nil && len(l.FleetKey) == fleetKeySize && len(l.Tokens) > 0 && len(l.Signers) > 0 &&
+		!slices.ContainsFunc(l.Signers, func(p pair) bool { return !whole(p) }) && len(l.trust().signed.lists) > 0
 }

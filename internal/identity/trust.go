@@ -12,10 +12,14 @@ import (
 // ErrRevoked says that the authority has taken a certificate back.
 var ErrRevoked = errors.New("revoked")
 
+// ErrOldAuthority says that a node's keys are from an authority that came after those known here.
+var ErrOldAuthority = errors.New("its keys are from a newer authority, or from another fleet")
+
 // trust is whose certificates count. It never changes once built.
 type trust struct {
 	authorities []*x509.Certificate // Two during a rotation, the older first.
-	revoked     *x509.RevocationList
+	// signed is what those vouch for, and so can be passed on. known also has what retired ones have revoked.
+	signed, known revocations
 }
 
 func readTrust(dir string) (t trust, _ error) {
@@ -28,46 +32,37 @@ func readTrust(dir string) (t trust, _ error) {
 	}
 	// An operator may have only authority.crt.
 	if path := filepath.Join(dir, revokedFile); exists(path) {
-		if ders, err = readPEM(path); err == nil {
-			t, err = t.with(ders[0])
+		lists, err := readLists(path)
+		if err == nil {
+			t, err = t.with(lists)
 		}
 		if err != nil {
-			return t, fmt.Errorf("%s: %w", path, err)
+			return t, fmt.Errorf("%s: %w; copy it along with %s", path, err, authorityCert)
 		}
 	}
-	// What was heard may be from an authority that has since been retired.
-	if ders, err := readPEM(filepath.Join(dir, heardFile)); err == nil {
-		t, _ = t.with(ders[0])
-	}
-	return t, nil
+	heard, _ := readLists(filepath.Join(dir, heardFile)) // Without it, the node has to hear them again.
+	return t.recalling(heard), nil
 }
 
-// with returns the trust that has a list of revocations, if that is newer than its own.
-func (t trust) with(list []byte) (trust, error) {
-	parsed, err := x509.ParseRevocationList(list)
-	switch {
-	case err != nil:
-		return t, fmt.Errorf("the list of revocations cannot be read: %w", err)
-	case !slices.ContainsFunc(t.authorities, func(a *x509.Certificate) bool { return parsed.CheckSignatureFrom(a) == nil }):
-		return t, errors.New("the list of revocations is not signed by an authority that this node trusts")
-	case parsed.Number != nil && parsed.Number.Uint64() > t.number():
-		t.revoked = parsed
-	}
-	return t, nil
-}
-
-func (t trust) number() uint64 {
-	if t.revoked == nil {
-		return 0
-	}
-	return t.revoked.Number.Uint64()
-}
-
-func (t trust) revokes(cert *x509.Certificate) bool {
-	return t.revoked != nil && slices.ContainsFunc(t.revoked.RevokedCertificateEntries, func(e x509.RevocationListEntry) bool {
-		return e.SerialNumber.Cmp(cert.SerialNumber) == 0
+// with returns the trust that also has those lists that its authorities have signed.
+func (t trust) with(lists []*x509.RevocationList) (_ trust, err error) {
+	good := slices.DeleteFunc(slices.Clone(lists), func(list *x509.RevocationList) bool {
+		return !slices.ContainsFunc(t.authorities, func(a *x509.Certificate) bool { return list.CheckSignatureFrom(a) == nil })
 	})
+	if t.signed, t.known = t.signed.with(good...), t.known.with(good...); len(good) < len(lists) {
+		err = errors.New("the list of revocations is not signed by an authority that this node trusts")
+	}
+	return t, err
 }
+
+// recalling is with for lists that were checked when they came. Their authority may since have been retired.
+func (t trust) recalling(lists []*x509.RevocationList) trust {
+	t, _ = t.with(lists)
+	t.known = t.known.with(lists...)
+	return t
+}
+
+func (t trust) revokes(cert *x509.Certificate) bool { return t.known.cover(cert) }
 
 // verify checks that a chain is the fleet's, and for a host name unless that is "".
 func (t trust) verify(chain []*x509.Certificate, host string) error {
@@ -93,15 +88,29 @@ func (t trust) judge(chain []*x509.Certificate, host string) error {
 	return t.verify(chain, host)
 }
 
+// judgeCalled is judge for an operator whose trust is from dir. It says which end has the older keys.
+func (t trust) judgeCalled(chain []*x509.Certificate, dir string) error {
+	err := t.judge(chain, "")
+	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); !unknown {
+		return err
+	} else if stampOf(chain[0]) > stampOf(t.authorities[0]) {
+		return fmt.Errorf("%w; replace %s with the one from where `vipeer keys` runs", ErrOldAuthority, filepath.Join(dir, authorityCert))
+	}
+	return errors.New("its keys are from a retired authority, or from another fleet; copy its newest folder to it, and send it SIGHUP")
+}
+
 // Trusting returns the TLS settings that accept any node of the fleet whose state,
 // or any part of it, is in a folder. They are nil if there is none.
 func Trusting(state string, nodes []string) *tls.Config {
 	for _, folder := range append([]string{AuthorityDir}, nodes...) {
-		if t, err := readTrust(filepath.Join(state, folder)); len(t.authorities) > 0 {
+		dir := filepath.Join(state, folder)
+		if t, err := readTrust(dir); len(t.authorities) > 0 {
 			return &tls.Config{
 				MinVersion:         tls.VersionTLS13,
 				InsecureSkipVerify: true, // Only the name: every machine's node may have the same loopback address.
-				VerifyConnection:   func(state tls.ConnectionState) error { return errors.Join(err, t.judge(state.PeerCertificates, "")) },
+				VerifyConnection: func(state tls.ConnectionState) error {
+					return errors.Join(err, t.judgeCalled(state.PeerCertificates, dir))
+				},
 			}
 		}
 	}

@@ -59,6 +59,10 @@ func (a *Agent) API(admits func(token string) bool, further map[string]http.Hand
 	post("logs", WithBody(a.Logs))
 	post("purge", WithBody(a.Purge))
 	post("revoke", WithBody(a.Revoke))
+	get("revocations", func(*http.Request) (any, error) {
+		lists, _ := a.Keys.Revocations()
+		return Revocations{lists}, nil
+	})
 	post("drain", withProgress(a.Drain))
 	post("prefetch", withProgress(a.Prefetch))
 	get("plan", func(r *http.Request) (any, error) { return a.PlanStatus(r.Context()) })

@@ -5,8 +5,8 @@ import (
 	"math/rand/v2"
 )
 
-// A list of revocations is signed and whole, so it needs no log and no order: it goes
-// from any node that has it to any that has an older one, here and over the links.
+// Lists of revocations are signed and only ever add up, so they need no log and no order:
+// they go from any node that has them to any that lacks some, here and over the links.
 
 // A RevokeRequest holds the authority's list of revocations, an X.509 CRL.
 type RevokeRequest struct {
@@ -33,7 +33,17 @@ func (c *Client) Revoke(ctx context.Context, request RevokeRequest) (*RevokeResu
 	return Call[RevokeResult](ctx, c, "revoke", request)
 }
 
-// keepRevocations fetches a newer list whenever a report shows one.
+// Revocations are the lists that a node holds, as X.509 CRLs one after the other.
+type Revocations struct {
+	Lists []byte `json:"lists"`
+}
+
+// Revocations returns those of the node that is called.
+func (c *Client) Revocations(ctx context.Context) (*Revocations, error) {
+	return Call[Revocations](ctx, c, "revocations", nil)
+}
+
+// keepRevocations fetches another node's lists whenever its report shows that they have more.
 func (a *Agent) keepRevocations() {
 	for a.pause(reportPeriod(a.Fleet())) {
 		var ahead []string
