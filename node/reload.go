@@ -145,6 +145,7 @@ func (n *Node) prepare(l *Layout) (changes []func(), err error) {
 		}
 		changes = append(changes, func() {
 			n.useTracker(config.Tracker)
+			n.showSigningKeys(config.Gates)
 			players.Replace(players.Edge().With(config), certificates)
 		})
 	}
@@ -156,11 +157,17 @@ func (n *Node) playerSide(l *Layout, config edge.Config) (_ edge.Config, certifi
 	config.Fleet, config.Node, config.Views = l.Fleet, l.Node(n.Name), n.agent.NoteView
 	if config.Gates, err = gate.Load(l.Fleet, config.Node); err != nil {
 		return config, nil, err
+	} else if n.players.Load() == nil { // It is starting. A reload may yet be refused.
+		n.showSigningKeys(config.Gates)
 	}
 	if certificates, err = edge.LoadCertificates(l.Fleet, config.Node); err == nil && n.Is(fleet.Tracker) {
 		config.Tracker, err = tracker.New(l.Fleet, config.Node, l.Topology)
 	}
 	return config, certificates, err
+}
+
+func (n *Node) showSigningKeys(gates map[string]*gate.Gate) {
+	n.agent.ShowSigningKeys(gate.Marks(gates, n.keys.FleetKey()))
 }
 
 func (n *Node) useTracker(t *tracker.Tracker) {

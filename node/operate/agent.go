@@ -57,11 +57,12 @@ type Config struct {
 // An Agent is one node in the control plane.
 type Agent struct {
 	Config
-	bus     control.Bus
-	ready   chan struct{} // Closed once there is a bus.
-	started time.Time
-	behind  chan struct{} // Says that there may be records to catch up on.
-	drains  atomic.Pointer[drains]
+	bus         control.Bus
+	ready       chan struct{} // Closed once there is a bus.
+	started     time.Time
+	behind      chan struct{} // Says that there may be records to catch up on.
+	drains      atomic.Pointer[drains]
+	signingKeys atomic.Pointer[map[string]string]
 
 	shared    *control.Client // The bus, unless the node is alone.
 	analytics Analytics
@@ -98,6 +99,7 @@ func New(config Config) *Agent {
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	a.replanned, a.rehoused, a.views = make(chan struct{}, 1), make(chan struct{}, 1), &views{seed: maphash.MakeSeed()}
 	a.fill.Store(&Fill{})
+	a.ShowSigningKeys(nil)
 	a.loadDrains()
 	a.loadPlan()
 	a.analytics = config.Analytics(a)

@@ -1,7 +1,9 @@
 package operate
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -28,6 +30,8 @@ type Report struct {
 	// LinkFaults says why, for those that only an operator can mend.
 	LinkFaults map[string]string `json:"link_faults,omitempty"`
 	Keys       identity.Held     `json:"keys"`
+	// SigningKeys has a keyed hash for each key of signed URLs, by SERVICE/ID.
+	SigningKeys map[string]string `json:"signing_keys,omitempty"`
 
 	Capacity    int64 `json:"capacity_bytes"`
 	Stored      int64 `json:"stored_bytes"`
@@ -53,7 +57,7 @@ func reportPeriod(f *fleet.Fleet) time.Duration {
 func (a *Agent) Report() Report {
 	m := a.Measure()
 	r := Report{
-		signature: signature{a.Self, a.started, OwnVersions()}, Keys: a.Keys.Held(),
+		signature: signature{a.Self, a.started, OwnVersions()}, Keys: a.Keys.Held(), SigningKeys: *a.signingKeys.Load(),
 		Carries: a.Forwarder != nil, File: a.Fleet().Sum(), LinksDown: m.LinksDown, LinkFaults: m.LinkFaults,
 		Purge: a.Purges.Known(), Drains: a.drains.Load().Number, CaughtUp: a.Purges.CaughtUp(),
 		Capacity: m.Capacity, Stored: m.Stored, Connections: m.Connections,
@@ -69,6 +73,25 @@ func (a *Agent) Report() Report {
 	}
 	r.Load, r.Leads, r.Plans, r.Fill = a.load(), a.Leads(), a.plans.Load().State.Number, *a.fill.Load()
 	return r
+}
+
+// ShowSigningKeys sets Report.SigningKeys.
+func (a *Agent) ShowSigningKeys(marks map[string]string) { a.signingKeys.Store(&marks) }
+
+// disputedKeys returns the signing keys that are not the same on all nodes that have them.
+func disputedKeys(answers map[string]answer) []string {
+	seen, disputed := map[string]string{}, map[string]bool{}
+	for _, r := range answers {
+		if r.Report == nil {
+			continue
+		}
+		for key, mark := range r.Report.SigningKeys {
+			if seen[key] = cmp.Or(seen[key], mark); seen[key] != mark {
+				disputed[key] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(disputed))
 }
 
 func (a *Agent) load() Load {
@@ -197,6 +220,7 @@ func (a *Agent) Status(ctx context.Context) Status {
 		}
 	}
 	delete(geofeeds, "")
+	disputed := disputedKeys(answers)
 	status := Status{Via: a.Self, Control: own.Control}
 	if err := <-recording; err != nil && own.Control == "" {
 		status.Orders = err.Error()
@@ -234,6 +258,9 @@ func (a *Agent) Status(ctx context.Context) Status {
 			note(r.Purge < lastPurge || !r.CaughtUp, "behind on purges")
 			note(r.File != own.File, "its fleet file is not that of "+a.Self)
 			note(r.Geofeed != "" && len(geofeeds) > 1, "the trackers' geofeeds differ; this one is "+r.Geofeed)
+			for _, key := range disputed {
+				note(r.SigningKeys[key] != "", "the nodes' secrets for signing key "+key+" differ; this one is "+r.SigningKeys[key])
+			}
 			s.Notes = append(s.Notes, r.Remarks...)
 		}
 		status.Nodes = append(status.Nodes, s)

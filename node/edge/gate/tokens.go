@@ -19,6 +19,7 @@ var (
 type tokens struct {
 	*fleet.Service
 	keys      []signed.Key
+	essences  [][]byte // Of each key.
 	audiences []string
 	sites     []string // Under which the service's URLs may have been signed.
 	grants    memo[*signed.Grant]
@@ -32,7 +33,11 @@ func loadTokens(f *fleet.Fleet, s *fleet.Service, remembered int) (*tokens, erro
 		if err != nil {
 			return nil, err
 		}
-		t.keys = append(t.keys, key)
+		secret, err := f.Reveal(k.Secret)
+		if err != nil {
+			return nil, err
+		}
+		t.keys, t.essences = append(t.keys, key), append(t.essences, essenceOf(secret))
 	}
 	for _, host := range s.Hosts {
 		t.sites = append(t.sites, "https://"+host, "http://"+host)
