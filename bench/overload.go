@@ -47,13 +47,13 @@ func (o overload) measure(ctx context.Context, r *rig, s cacheServer) (figures, 
 	if err != nil {
 		return nil, err
 	}
-	paths, err := warm(ctx, r, c, hitObjects)
-	if err != nil {
-		return nil, err
-	}
-	next := func() string { return paths[rand.IntN(len(paths))] }
-	if !o.hits {
-		next = func() string { return fmt.Sprintf("/%d/%x.m4s", c.size, rand.Uint64()) }
+	next := func() string { return fmt.Sprintf("/%d/%x.m4s", c.size, rand.Uint64()) }
+	if o.hits {
+		paths, err := warm(ctx, r, client{addr: c.addr, size: c.size, connections: 2}, hitObjects) // Slowly, or writes are skipped.
+		if err != nil {
+			return nil, err
+		}
+		next = func() string { return paths[rand.IntN(len(paths))] }
 	}
 	var peak tally
 	for range 2 { // The first fills the cache.

@@ -148,7 +148,7 @@ func TestConsoleOperatesAFleetByKeyboard(t *testing.T) {
 	d.viewer("edge").Fetch(object)
 	d.viewer("pop").Get((&url.URL{Path: hostile + "a.m3u8"}).EscapedPath()).Want(200, nil)
 	c := openConsole(t, admin)
-	c.shows("#titles", `onerror=alert`)
+	c.shows("#titles", `<img src=x onerror=alert`)
 	c.enter("#explain [name=url]", object+"\r")
 	c.shows("#explain output", `edge → pop.*Held by: .*edge`)
 

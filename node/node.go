@@ -196,6 +196,7 @@ func (n *Node) servePlayers() error {
 		n.log.Warn("neither the control plane nor a neighbour has said what was purged; until one does, what the store holds is a miss")
 	}
 	n.useTracker(config.Tracker)
+	n.sockets.players.ResetKey = n.keys.Secret("players' quic stateless reset")
 	players, err := edge.Serve(edge.New(config), n.sockets.players, certificates)
 	n.players.Store(players)
 	return err

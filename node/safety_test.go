@@ -160,3 +160,10 @@ func TestADeadOriginGives503AndKeepsItsAddressToItself(t *testing.T) {
 		}
 	})
 }
+
+func TestARequestThatAProxyCouldReadOtherwiseIsRefused(t *testing.T) {
+	n := Start(t, Single)
+	for _, fields := range []string{"Transfer-Encoding: identity\r\n", "Accept: a,\r\n b\r\n", "Accept: a,\r\n\tb\r\n"} {
+		n.Viewer("edge").Raw("GET "+Object("a", 10)+" HTTP/1.1\r\nHost: a\r\n"+fields+"\r\n").Finish().Want(400, nil)
+	}
+}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,6 +36,11 @@ func explainCommand() *cobra.Command {
 		}
 		return flags.show(c, e, func(p printer) {
 			p.line("Service %s, from %s\n", e.Service, e.Origin)
+			if old := e.OldTier; old != nil && *viewer != "" {
+				p.line("The cutover sends this viewer to the old tier, %s. Without it:\n", old.Old)
+			} else if old != nil {
+				p.line("The cutover sends %.4g%% of the viewers to the old tier, %s. For the rest:\n", 100*old.Share, old.Old)
+			}
 			printChoice(p, e.Tracker, e.Choice)
 			printPath(p, e)
 			printHolders(p, e)
@@ -74,12 +80,14 @@ func printPath(p printer, e *operate.Explanation) {
 		return
 	}
 	p.line("\nA miss at %s goes this way, as far as the first node that has it:", e.Edge)
-	reached := false
+	reached, last := false, e.Edge
 	for _, leg := range e.Path {
-		reached = leg.To == ccn.LegPoP.String()
+		reached, last = leg.To == ccn.LegPoP.String(), leg.Hops[len(leg.Hops)-1]
 		p.line("  to the %s\t%s", strings.Replace(leg.To, "pop", "origin", 1), strings.Join(leg.Hops, " > "))
 	}
-	if !reached {
+	if !reached && slices.Contains(e.Silent, last) {
+		p.line("  and then as %s decides, which has not answered", last)
+	} else if !reached {
 		p.line("  and then nowhere: no way to a PoP is known")
 	}
 }

@@ -129,7 +129,8 @@ func (r Report) List(prefix string) error {
 	}
 	err := r.each(func(v volume) {
 		for l := range v.All() {
-			if l.Err != nil || !strings.HasPrefix(string(l.Name), prefix) {
+			_, inService, _ := strings.Cut(strings.TrimPrefix(string(l.Name), "/"), "/")
+			if l.Err != nil || !strings.HasPrefix(string(l.Name), prefix) && !strings.HasPrefix("/"+inService, prefix) {
 				continue
 			}
 			o, length := describe(v, l, now), "?"

@@ -36,8 +36,8 @@ func (e *Edge) admit(x *Exchange) bool {
 	return false
 }
 
-// staysOnOldTier gives the same answer on every tracker. As the share falls, viewers only ever move to the fleet.
-func staysOnOldTier(viewer netip.Addr, c fleet.Cutover) bool {
+// StaysOnOldTier gives the same answer on every tracker. As the share falls, viewers only ever move to the fleet.
+func StaysOnOldTier(viewer netip.Addr, c fleet.Cutover) bool {
 	const seed = 0x6375746f766572 // Or they would be the viewers whom edges shed.
 	return rendezvous.Fraction(tracker.Identity(viewer)^seed) < float64(c.Share)
 }
@@ -48,7 +48,7 @@ func (e *Edge) cutOver(x *Exchange) bool {
 		return false
 	}
 	viewer, secure := e.viewer(x)
-	if !staysOnOldTier(viewer, x.service.Cutover) {
+	if !StaysOnOldTier(viewer, x.service.Cutover) {
 		return false
 	}
 	old := string(x.service.Cutover.Old)

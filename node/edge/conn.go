@@ -135,6 +135,11 @@ func (c *conn) read(request *fasthttp.Request) error {
 	if err := request.Header.Read(c.reader); err != nil {
 		return err
 	}
+	// fasthttp lets these pass, though a proxy in front may read them otherwise (RFC 9112, sections 5.2 and 6.1).
+	if raw := view(request.Header.RawHeaders()); strings.Contains(raw, "\n ") || strings.Contains(raw, "\n\t") ||
+		request.Header.ContentLength() != chunked && ccn.Header(raw).Has("Transfer-Encoding") {
+		return errAmbiguous
+	}
 	if length := request.Header.ContentLength(); length > 0 || length == chunked {
 		if strings.EqualFold(ccn.Header(view(request.Header.RawHeaders())).Get("Expect"), "100-continue") && length <= ccn.MaxPassBody {
 			_ = c.response.socket.WriteParts([]byte("HTTP/1.1 100 Continue\r\n\r\n"), nil, nil)
@@ -151,6 +156,8 @@ func (c *conn) read(request *fasthttp.Request) error {
 	}
 	return nil
 }
+
+var errAmbiguous = errors.New("a folded field, or an unknown transfer coding")
 
 // chunked is the length that fasthttp gives a body in chunks.
 const chunked = -1

@@ -31,7 +31,7 @@ type multiplexed struct {
 	workers   *sync.WaitGroup
 }
 
-func (s *Server) serveMultiplexed(udp net.PacketConn) error {
+func (s *Server) serveMultiplexed(sockets Sockets) error {
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.streams.RLock()
 		defer s.streams.RUnlock()
@@ -53,7 +53,7 @@ func (s *Server) serveMultiplexed(udp net.PacketConn) error {
 	}
 	m.h3 = &http3.Server{Handler: handler, ReadHeaderTimeout: requestTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: MaxRequestHeader}
 	m.transport = &quic.Transport{
-		Conn: udp,
+		Conn: sockets.QUIC, StatelessResetKey: (*quic.StatelessResetKey)(sockets.ResetKey),
 		// Under load, an address has to be shown to be the sender's before it gets a connection.
 		VerifySourceAddress: func(net.Addr) bool { return s.open() > s.limit/2 },
 		ConnContext: func(ctx context.Context, _ *quic.ClientInfo) (context.Context, error) {

@@ -24,6 +24,8 @@ const MaxConnections = 100_000
 type Sockets struct {
 	HTTP, HTTPS *net.TCPListener
 	QUIC        net.PacketConn
+	// ResetKey lets a node that has restarted tell players that their QUIC connections are gone.
+	ResetKey *[32]byte
 }
 
 // A Server accepts players' connections for an Edge.
@@ -54,7 +56,7 @@ func Serve(e *Edge, sockets Sockets, certificates *Certificates) (*Server, error
 		func() float64 { return float64(s.open()) })
 	err := s.listen(sockets.HTTP, nil)
 	if sockets.HTTPS != nil && err == nil {
-		if err = s.serveMultiplexed(sockets.QUIC); err == nil {
+		if err = s.serveMultiplexed(sockets); err == nil {
 			err = s.listen(sockets.HTTPS, s.tlsConfig("h2", "http/1.1"))
 		}
 		s.workers.Go(func() { s.everySecond(s.reloadCertificates) })

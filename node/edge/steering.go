@@ -31,7 +31,7 @@ func (e *Edge) fallBack(x *Exchange) {
 	}
 	x.outcome.kind, x.failure = failed, "no-edge"
 	seconds := int(time.Duration(e.Fleet.SteeringInterval) / time.Second)
-	Refuse(x, http.StatusServiceUnavailable, "every edge is down or drained", []byte(openToAll+"Retry-After: "+strconv.Itoa(seconds)+"\r\n"))
+	Refuse(x, http.StatusServiceUnavailable, "every edge is down, drained or cut off from the origin", []byte(openToAll+"Retry-After: "+strconv.Itoa(seconds)+"\r\n"))
 }
 
 // sendAway redirects to the service's folder outside the fleet, where a token is known only as RFC 9246 has it.

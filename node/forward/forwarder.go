@@ -48,7 +48,7 @@ type Forwarder struct {
 	Config
 	started    time.Time
 	pit        pit
-	gate       gate
+	gate       *gate
 	passes     atomic.Int64
 	refreshing sync.Map // By name.
 	lingering  atomic.Int64

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/node/edge"
 	"github.com/vipeer-cdn/vipeer/tracker"
 )
 
@@ -18,6 +19,8 @@ type Explanation struct {
 	Name    string `json:"name"`
 	Service string `json:"service"`
 	Origin  string `json:"origin"`
+	// OldTier is the service's cutover, if this viewer stays there, or if no viewer is named.
+	OldTier *fleet.Cutover `json:"old_tier,omitempty"`
 	// Choice is by the node Tracker. There is none if no tracker answered.
 	Tracker string               `json:"tracker,omitempty"`
 	Choice  *tracker.Explanation `json:"choice,omitempty"`
@@ -90,13 +93,13 @@ func (a *Agent) knowledge(request explainRequest) *knowledge {
 	return k
 }
 
-// Explain asks every node about a URL. The path starts at edge, or else at the
+// Explain asks every node about a URL. The path starts at the edge from, or else at the
 // edge that the viewer would get. The viewer may be the zero address.
-func (a *Agent) Explain(ctx context.Context, url string, viewer netip.Addr, edge string) (*Explanation, error) {
+func (a *Agent) Explain(ctx context.Context, url string, viewer netip.Addr, from string) (*Explanation, error) {
 	f := a.Fleet()
 	name, err := newNamer(f).one(url)
-	if n := f.Node(edge); err == nil && edge != "" && (n == nil || !n.Is(fleet.Edge)) {
-		err = BadRequestf("the fleet has no edge %.80q", edge)
+	if n := f.Node(from); err == nil && from != "" && (n == nil || !n.Is(fleet.Edge)) {
+		err = BadRequestf("the fleet has no edge %.80q", from)
 	}
 	if err != nil {
 		return nil, err
@@ -106,7 +109,10 @@ func (a *Agent) Explain(ctx context.Context, url string, viewer netip.Addr, edge
 	answers[a.Self] = answer{Knows: a.knowledge(request)}
 
 	s, rest := serviceOf(f, name)
-	e := &Explanation{Name: string(name), Service: s.Name, Origin: string(s.Origins[0]) + rest, Edge: edge, Path: []Leg{}, Holders: []Holder{}}
+	e := &Explanation{Name: string(name), Service: s.Name, Origin: string(s.Origins[0]) + rest, Edge: from, Path: []Leg{}, Holders: []Holder{}}
+	if s.Cutover.Share > 0 && (!viewer.IsValid() || edge.StaysOnOldTier(viewer, s.Cutover)) {
+		e.OldTier = &s.Cutover
+	}
 	for _, node := range f.Names() {
 		r, answered := answers[node]
 		if !answered {

@@ -97,7 +97,7 @@ func (n namer) prefixes(text string) ([]ccn.Name, error) {
 
 // Escape spells a URL as a browser sends it.
 func Escape(text string) string {
-	needed := func(c rune) bool { return c <= ' ' || c >= 0x7f }
+	needed := func(c rune) bool { return c <= ' ' || c >= 0x7f || c == '"' || c == '<' || c == '>' }
 	if !strings.ContainsFunc(text, needed) {
 		return text
 	}

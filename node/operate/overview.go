@@ -97,7 +97,7 @@ func (a *Agent) Overview(ctx context.Context, seconds, from int64) *Overview {
 		traffic[n.Name] = cmp.Or(traffic[n.Name], &trafficAnswer{})
 		titles = append(titles, traffic[n.Name].Titles)
 	}
-	o.Titles, o.Links, o.Points = history.Top(topTitles, titles...), linkLoads(a.Fleet(), o.Nodes, traffic), points(a.Fleet(), span, q.From, end, traffic)
+	o.Titles, o.Links, o.Points = history.Top(topTitles, titles...), linkLoads(a.Fleet(), o.Nodes, traffic), points(a.Fleet(), span, q.From, end, traffic, o.Nodes)
 	return o
 }
 
@@ -121,7 +121,15 @@ func linkLoads(f *fleet.Fleet, nodes []NodeStatus, traffic map[string]*trafficAn
 	return loads
 }
 
-func points(f *fleet.Fleet, span history.Span, from, end int64, traffic map[string]*trafficAnswer) []Point {
+func points(f *fleet.Fleet, span history.Span, from, end int64, traffic map[string]*trafficAnswer, nodes []NodeStatus) []Point {
+	var whole int64 // From when every PoP remembers its transit.
+	for _, n := range nodes {
+		if slices.Contains(n.Roles, fleet.PoP) && n.Report == nil {
+			whole = end
+		} else if slices.Contains(n.Roles, fleet.PoP) {
+			whole = max(whole, n.Started.Unix())
+		}
+	}
 	tiers := []fleet.Role{fleet.Edge, fleet.PoP, fleet.Core}
 	sums := make([][4]history.Counts, (end-from+span.Period-1)/span.Period) // Of each tier, and of all.
 	for _, n := range f.Nodes {
@@ -143,6 +151,9 @@ func points(f *fleet.Fleet, span history.Span, from, end int64, traffic map[stri
 		all[i] = Point{
 			Start: start, Seconds: min(span.Period, end-start), Served: served(sum), Transit: sum[history.Transit], Requests: sum[history.Requests], Failed: sum[history.Failed],
 			Hits: map[fleet.Role]float64{}, Median: sum.Quantile(0.5, edge.HeaderTimes), P95: sum.Quantile(0.95, edge.HeaderTimes),
+		}
+		if start < whole { // The edges know what crossed transit for their viewers.
+			all[i].Transit = max(all[i].Transit, sum[history.FromOrigin])
 		}
 		for tier, role := range tiers {
 			c := &sums[i][tier]

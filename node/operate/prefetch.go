@@ -100,7 +100,7 @@ func (a *Agent) toPrefetch(ctx context.Context, request PrefetchRequest) ([]ccn.
 	case a.Forwarder == nil:
 		return nil, nil, errNoVideo
 	case a.ControlErr() != nil && !slices.Equal(request.Nodes, []string{a.Self}):
-		return nil, nil, a.ControlErr()
+		return nil, nil, fmt.Errorf("%w; this node alone can be filled, with `vipeer prefetch --via %s --node %[2]s`", a.ControlErr(), a.Self)
 	case request.Only:
 		return []ccn.Name{name}, &PrefetchResult{}, nil
 	}

@@ -36,6 +36,8 @@ function explanation(x) {
   const holders = x.holders.map(h => `${h.node} (${counted(h.chunks, "chunk")}, ${h.ttl_seconds > 0 ? `fresh for ${h.ttl_seconds} s` : "stale"}${h.pinned ? ", pinned" : ""})`);
   return [
     `Service ${x.service}, from ${x.origin}`,
+    ...x.old_tier ? [`The cutover keeps ${x.choice?.viewer ? "this viewer" : "some viewers"} on ${x.old_tier.old}`] : [],
+    ...x.choice?.prefix ? [`The viewer is in ${x.choice.prefix}`] : [],
     ...x.choice?.falls_back ? [`No edge is left: the viewer goes to ${x.choice.fallback}`] : edges.length > 0 ? [`Edges: ${edges.join("; ")}`] : [],
     ...legs, `Held by: ${holders.join(", ") || "no node"}`, ...x.silent ? [`No answer from: ${x.silent.join(", ")}`] : [],
   ].join("\n");

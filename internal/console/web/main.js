@@ -29,6 +29,14 @@ function drawTiles() {
   ], ([name]) => name, () => element("div", {}, element("dt"), element("dd"), element("dd")), (tile, texts) => texts.forEach((text, i) => setText(tile.children[i], text)));
 }
 
+function readable(path) {
+  try {
+    return decodeURI(path).replace(/\p{C}/gu, encodeURI);
+  } catch {
+    return path;
+  }
+}
+
 function chooseNode(name) {
   $("#filter").value = name;
   $("#filter").focus();
@@ -40,7 +48,7 @@ function draw() {
   drawTiles();
   drawMap(overview, traced, chooseNode);
   drawNodes(overview, refresh);
-  setRows($("#titles"), overview.titles.slice(0, player ? 5 : 10), title => title.title, title => [title.title, title.views.toLocaleString("en")]);
+  setRows($("#titles"), overview.titles.slice(0, player ? 5 : 10), title => title.title, title => [readable(title.title), title.views.toLocaleString("en")]);
   // A fleet that has just begun to serve gets the whole width.
   const shown = points.slice(Math.min(Math.max(0, points.findIndex(point => point.requests > 0) - 1), Math.max(0, points.length - 30)));
   for (const update of charts) update(shown, shown.at(-1)?.start - shown[0]?.start || span);
@@ -59,6 +67,8 @@ async function refresh() {
     if (wanted !== Number($("#span").value)) return;
     const first = latest.points[0]?.start ?? Infinity, last = latest.points.at(-1)?.start ?? 0;
     points = [...wanted === span ? points.filter(point => point.start < first && point.start > last - span) : [], ...latest.points];
+    const serves = ({nodes}) => nodes.some(node => node.state === "up" && node.roles.includes("edge"));
+    if (player && overview && !serves(overview) && serves(latest)) $("#demo iframe").src = player; // It may hold a refusal.
     [overview, span] = [{...latest, demo: Boolean(player)}, wanted];
     showProblem(overview.control_problem && `Only the traffic of ${overview.via} is shown: ${overview.control_problem}`);
     draw();
@@ -70,6 +80,9 @@ async function refresh() {
 
 if (player) {
   $("#demo").hidden = false;
+  for (const field of document.querySelectorAll("[name=url]")) field.placeholder = "/clip/manifest.mpd";
+  $("[name=paths]").placeholder = "/clip/*";
+  $("[name=viewer]").placeholder = "10.1.0.7";
   $("#demo iframe").src = player;
 }
 wireForms(pairs => {
