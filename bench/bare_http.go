@@ -64,7 +64,7 @@ func answerBare(conn *net.TCPConn, header, body []byte, n int) {
 		if _, err = conn.Read(request); err == nil && len(body) <= largestCopied {
 			_, err = conn.Write(whole)
 		} else if err == nil {
-			_ = raw.Write(func(fd uintptr) bool { return unix.Send(int(fd), header, unix.MSG_MORE) != unix.EAGAIN }) //nolint:errorlint // It is never wrapped.
+			_ = raw.Write(func(fd uintptr) bool { return unix.Send(int(fd), header, unix.MSG_MORE) != unix.EAGAIN })
 			_, _ = bodies.Seek(int64(n%hitObjects*len(body)), io.SeekStart)
 			_, err = io.CopyN(conn, bodies, int64(len(body)))
 		}

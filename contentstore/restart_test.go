@@ -8,8 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/vipeer-cdn/vipeer/contentstore/device"
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
@@ -232,8 +235,14 @@ func FuzzStoredBytes(f *testing.F) {
 			t.Error("no head and no error")
 		}
 		if len(b) >= labelSize {
-			e, entryOK := parseEntry(1, b)
-			r, _, labelOK := parseLabel(1, b)
+			entry, label := slices.Clone(b[:entrySize]), slices.Clone(b[:labelSize])
+			seal(1, entry) // Or no input would get past the checksums.
+			le.PutUint64(label[32:], xxh3.HashSeed(label[:32], 1))
+			e, entryOK := parseEntry(1, entry)
+			r, _, labelOK := parseLabel(1, label)
+			if _, ok := parseHeader(1, entry); !ok {
+				t.Error("a sealed header is refused")
+			}
 			if entryOK && e.at.size > ccn.ChunkSize || labelOK && r.at.size > ccn.ChunkSize {
 				t.Error("a record larger than a chunk")
 			}

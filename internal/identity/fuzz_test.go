@@ -33,7 +33,7 @@ func FuzzADamagedKeyFileIsRefusedOrHarmless(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if k := c.keys(); !k.own.Leaf.Equal(original.keys().own.Leaf) || k.number() != original.keys().number() || len(c.FleetKey()) != fleetKeySize || c.Admits("") {
+		if k := c.keys(); !k.own.Leaf.Equal(original.keys().own.Leaf) || k.known.weight() != original.keys().known.weight() || len(c.FleetKey()) != fleetKeySize || c.Admits("") {
 			t.Errorf("%s gives other keys", path)
 		}
 	})

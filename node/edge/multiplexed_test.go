@@ -32,7 +32,7 @@ func overHTTP3(t *testing.T, test func(*testing.T, *quic.Conn)) {
 			return network.NewEndpoint(&net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port}, simnet.NodeBiDiLinkSettings{Latency: time.Millisecond})
 		}
 		edge, player := endpoint(1), &quic.Transport{Conn: endpoint(2)}
-		if err := s.serveMultiplexed(edge); err != nil {
+		if err := s.serveMultiplexed(Sockets{QUIC: edge}); err != nil {
 			t.Fatal(err)
 		}
 		defer func() {
