@@ -223,12 +223,12 @@ func (v *volume) writeNextChunk() {
 		return
 	}
 	var at place
-	err, direct := errNoRoom, false
+	err := errNoRoom
 	if current {
 		v.hitsMu.Lock()
 		wanted := f.wanted
 		v.hitsMu.Unlock()
-		direct = !v.inRAM && !wanted && v.flooded(f.size)
+		direct := !v.inRAM && !wanted && v.flooded(f.size)
 		at, err = v.put(record{objectID: f.object.objectID, number: f.number}, f.bytes, f.sum, direct)
 	}
 	v.mu.Lock()
@@ -238,9 +238,7 @@ func (v *volume) writeNextChunk() {
 		v.mu.Unlock()
 		return
 	}
-	if v.chunks.at(f.id).at = at; !direct { // The page cache has the bytes that were summed.
-		v.chunks.at(f.id).checked.Store(v.store.ticks.Load())
-	}
+	v.chunks.at(f.id).at = at
 	delete(v.filling, f.id)
 	v.mu.Unlock()
 	v.saveEntry(chunkKind, f.id)
