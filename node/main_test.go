@@ -7,7 +7,12 @@ import (
 	"go.uber.org/goleak"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// nats-server does not stop a stream that is being created as it shuts down. Outside tests, the process ends then.
+func TestMain(m *testing.M) {
+	const nats = "github.com/nats-io/nats-server/v2/server"
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction(nats+"/ats.Register.func1"), goleak.IgnoreTopFunction(nats+".(*fileStore).flushStreamStateLoop"),
+		goleak.IgnoreTopFunction(nats+".(*stream).internalLoop"))
+}
 
 const MiB = 1 << 20
 
