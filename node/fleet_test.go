@@ -48,6 +48,8 @@ func TestANodeIsDialledAtTheNameItAdvertises(t *testing.T) {
 		n := Prepare(t, layout)
 		n.Fleet.Node("edge").Peer = ""
 		n.Run("pop")
+		n.Write(n.Text) // The edge gets a copy of its own.
+		n.Fleet.Node("edge").Peer = ""
 		pop := n.Fleet.Node("pop")
 		_, port, _ := net.SplitHostPort(string(pop.Peer))
 		pop.Peer, pop.Advertise = "127.0.0.1:1", fleet.Address("localhost:"+port)

@@ -68,7 +68,9 @@ func (s *sockets) bind(address *fleet.Address, withUDP bool) (*net.TCPListener, 
 			}
 			s.all = append(s.all, udp)
 		}
-		s.all, *address = append(s.all, tcp), fleet.Address(bound)
+		if s.all = append(s.all, tcp); address.AnyPort() {
+			*address = fleet.Address(bound)
+		}
 		return tcp.(*net.TCPListener), udp, nil
 	}
 	return nil, nil, nil

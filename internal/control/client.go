@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -50,6 +51,7 @@ type Client struct {
 	cancel     context.CancelFunc
 	questions  chan struct{} // Holds a token for each that is being answered.
 	rechecking sync.WaitGroup
+	server     atomic.Pointer[identity.Peer]
 
 	mu    sync.Mutex
 	fault error // Of the last attempt to connect.
@@ -59,7 +61,7 @@ type Client struct {
 func Connect(config Config) (_ *Client, err error) {
 	c := &Client{self: config.Self, config: config, replicas: min(3, max(1, len(config.Servers))), questions: make(chan struct{}, mostQuestions)}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
-	if c.conn, err = nats.Connect(strings.Join(config.Servers, ","), c.options(config)...); err != nil {
+	if c.conn, err = nats.Connect(strings.Join(config.Servers, ","), append(c.options(config), c.noteServer)...); err != nil {
 		return nil, fmt.Errorf("control: %w", err)
 	}
 	if config.Embedded == nil {

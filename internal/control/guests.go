@@ -1,13 +1,14 @@
 package control
 
 import (
-	"crypto/x509"
+	"crypto/tls"
 	"log/slog"
 	"maps"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 
 	"github.com/vipeer-cdn/vipeer/internal/identity"
 )
@@ -54,20 +55,30 @@ func (g *guests) recheck(s *server.Server, now time.Time, log *slog.Logger) {
 	}
 }
 
+// noteServer is the option by which recheckServer learns whom the client talks to.
+// Conn.TLSConnectionState would say so too, but races with reconnection.
+func (c *Client) noteServer(o *nats.Options) error {
+	if o.TLSConfig != nil {
+		verify := o.TLSConfig.VerifyConnection
+		o.TLSConfig.VerifyConnection = func(state tls.ConnectionState) error {
+			err := verify(state)
+			if err == nil {
+				c.server.Store(c.config.Keys.Peer(state))
+			}
+			return err
+		}
+	}
+	return nil
+}
+
 // recheckServer leaves a server that is no longer trusted.
 func (c *Client) recheckServer() {
-	var shown *x509.Certificate
-	var peer *identity.Peer
 	_ = identity.Recheck(c.ctx, func(now time.Time) error {
-		state, err := c.conn.TLSConnectionState()
-		if err != nil || len(state.PeerCertificates) == 0 {
-			return nil
-		} else if !state.PeerCertificates[0].Equal(shown) {
-			shown, peer = state.PeerCertificates[0], c.config.Keys.Peer(state)
-		}
-		if err := peer.Err(now); err != nil {
-			c.config.Log.Info("leaving the control plane's server", "error", err)
-			_ = c.conn.ForceReconnect()
+		if peer := c.server.Load(); peer != nil {
+			if err := peer.Err(now); err != nil && c.server.CompareAndSwap(peer, nil) {
+				c.config.Log.Info("leaving the control plane's server", "error", err)
+				_ = c.conn.ForceReconnect()
+			}
 		}
 		return nil
 	})
