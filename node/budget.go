@@ -61,7 +61,8 @@ func KeepWithinMemory(f *fleet.Fleet, names []string) (stop func()) {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}
-	const program = 32 << 20 // Its code, which the collector does not count, and a margin.
+	releaseCode()
+	const program = 36 << 20 // Its code, which the collector does not count, and a margin.
 	allowed := int64(-program)
 	for _, name := range names {
 		b := budgetOf(f.Node(name))

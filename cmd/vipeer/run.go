@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -43,6 +44,9 @@ func (r *runFlags) options() (node.Options, error) {
 		return node.Options{}, fmt.Errorf("--log-format %q: use text or json", r.format)
 	}
 	slog.SetDefault(slog.New(handler)) // For libraries that use package log.
+	if !r.profiling {
+		runtime.MemProfileRate = 0 // Its tables take memory.
+	}
 	return node.Options{Log: slog.Default(), Profiling: r.profiling, Analytics: planner.NewAnalytics}, nil
 }
 

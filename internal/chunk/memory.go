@@ -13,7 +13,14 @@ const (
 
 var classes [largestClass]sync.Pool
 
-func class(size int) int { return max(smallestClass, bits.Len(uint(max(size, 1)-1))) }
+// class gives half a chunk a whole block. On the heap, the halves of one moment would
+// be resident beside the blocks of the last, and could take the budget twice.
+func class(size int) int {
+	if c := max(smallestClass, bits.Len(uint(max(size, 1)-1))); c < largestClass-1 {
+		return c
+	}
+	return largestClass
+}
 
 func allocate(size int) *[]byte {
 	if class(size) == largestClass {

@@ -2,6 +2,7 @@ package forward
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vipeer-cdn/vipeer/fib"
@@ -15,14 +16,15 @@ import (
 //
 // Only Interests that start here pass the gate, so no cycle can form through it.
 type gate struct {
-	pool  *chunk.Pool
-	turns chan struct{}
+	pool      *chunk.Pool
+	turns     chan struct{}
+	beginning atomic.Int32 // The responses that wait for their first turn.
 
 	mu                   sync.Mutex
 	slowSince, refusedAt time.Time
 }
 
-// Once every wait has been long for a while, no new response may join the queue. Otherwise
+// Once every wait has been long for a while, only a few new responses may queue. Otherwise
 // all would get their chunks so far apart that few would end. A burst is over before that.
 const longWait, standing = 250 * time.Millisecond, 2 * time.Second
 
@@ -59,8 +61,11 @@ func (g *gate) enter(first bool, deadline time.Time) (leave func(), ok bool) {
 	select {
 	case g.turns <- struct{}{}:
 	default:
-		if first && g.refuses(came) {
-			return nil, false
+		if first {
+			defer g.beginning.Add(-1)
+			if int(g.beginning.Add(1)) > cap(g.turns) && g.refuses(came) {
+				return nil, false
+			}
 		}
 		select {
 		case g.turns <- struct{}{}:
