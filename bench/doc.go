@@ -21,6 +21,16 @@
 // the receiver counted. nginx runs with tcp_nopush on and off, and is judged
 // by whichever took less CPU.
 //
+// # Mix
+//
+// Adaptive players watch 100 titles of two minutes, chosen by Zipf's law, in real
+// time. Each viewing has its own connection, and fetches a manifest and then video
+// and audio in segments of 2 s. There are three bitrates, and lines of 3 to
+// 100 Mbit/s, which are emulated by waiting. The catalogue is about six times
+// the cache, which 240 viewings fill first. "Viewers per core" is the seconds of
+// video delivered for each second of server CPU. As with misses, work that is put
+// off is waited for.
+//
 // # Hits
 //
 // 64 connections ask for objects at random out of 200, and the origin must see
@@ -28,6 +38,13 @@
 // the bottleneck, it does part of the server's. So the "saturated" case repeats
 // 1 MiB with a client that has the kernel discard bodies unread. Of the two
 // leads, the smaller is the one to quote.
+//
+// "bare" is a Go server that answers every read with one header and a body.
+//
+// # Paths
+//
+// Hits again, at the smallest and largest sizes, by range, on a new connection
+// each, on 10,000 at once, with an access log, and over HTTP/3.
 //
 // # HTTPS
 //
@@ -59,12 +76,21 @@
 //
 // # Misses
 //
-// 64 connections ask for new 1 MiB objects, up to a fixed number of bytes. CPU
+// 64 connections ask for new objects of one size, up to a fixed number of bytes. CPU
 // is counted until the server has gone quiet and the file system is synced, so
 // work put off is still paid for. The kernel's write-back belongs to no
 // process and shows only in the whole machine's CPU, which also holds the load
 // and the origin. Afterwards recent objects are asked for again, since a
 // server that drops writes looks fast.
+//
+// # Hops
+//
+// New objects go through three caches in a row, which share the server's core.
+//
+// # Overload
+//
+// 64 connections find a node's peak rate. Then requests come at twice that rate,
+// whatever becomes of them, each on an idle connection or else a new one.
 //
 // # Links
 //

@@ -36,7 +36,7 @@ var (
 	kernelShare    = metric{"kernel_percent", "In the kernel, %", 0}
 )
 
-// A mix is players on a catalogue that is about five times the cache.
+// A mix is players on a catalogue that is about six times the cache.
 type mix struct {
 	viewers  int
 	duration time.Duration

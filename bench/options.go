@@ -40,7 +40,7 @@ func parseOptions(args []string) (options, error) {
 	flags.Var(&o.sizes, "sizes", "hits: `list` of object sizes under wrk; saturated is 1MiB under the fast client")
 	flags.Var(&o.transports, "transports", "links and live: `list` of transports")
 	flags.StringVar(&o.only, "only", "", "run only the cases whose name has this `text`")
-	flags.IntVar(&o.viewers, "viewers", 600, "mix: the `number` of players")
+	flags.IntVar(&o.viewers, "viewers", 1500, "mix: the `number` of players")
 	flags.Uint64Var(&o.seed, "seed", 1, "mix: the `number` from which their viewings follow")
 	flags.IntVar(&o.rounds, "rounds", 3, "how many times each server runs each case; transit runs once")
 	flags.DurationVar(&o.duration, "duration", 4*time.Second, "length of a timed run, in whole seconds; mix and overload take four times that")
