@@ -172,7 +172,8 @@ func TestPausedViewersOfBodiesWithoutValidatorOrLengthAreNotCutOff(t *testing.T)
 	})
 	var paused []*Reply
 	for i := range 20 {
-		query := map[bool]string{true: "?tag=%221%22"}[i >= 8]
+		// Those without a validator hold half of the 12 chunks in transit. A quarter, or a little more, may be read ahead.
+		query := map[bool]string{true: "?tag=%221%22"}[i >= 6]
 		paused = append(paused, n.Viewer("edge").Open("GET", fmt.Sprint("/", i, query), nil).Take(100_000))
 	}
 	n.Viewer("edge").Fetch(Object("other", 40*MiB))
