@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -62,9 +63,9 @@ func (c client) fetchEach(ctx context.Context, paths []string) (tally, error) {
 
 // fetchRandom asks for paths at random until the time is up.
 func (c client) fetchRandom(ctx context.Context, paths []string, duration time.Duration) (tally, error) {
-	end := time.Now().Add(duration)
+	end := sync.OnceValue(func() time.Time { return time.Now().Add(duration) }) // Once all have connected.
 	return c.fetch(ctx, func() (string, bool) {
-		return paths[rand.IntN(len(paths))], time.Now().Before(end)
+		return paths[rand.IntN(len(paths))], time.Now().Before(end())
 	})
 }
 

@@ -49,7 +49,7 @@ func (o overload) measure(ctx context.Context, r *rig, s cacheServer) (figures, 
 	}
 	next := func() string { return fmt.Sprintf("/%d/%x.m4s", c.size, rand.Uint64()) }
 	if o.hits {
-		paths, err := warm(ctx, r, client{addr: c.addr, size: c.size, connections: 2}, hitObjects) // Slowly, or writes are skipped.
+		paths, err := warm(ctx, r, c, hitObjects)
 		if err != nil {
 			return nil, err
 		}

@@ -86,9 +86,11 @@ func warm(ctx context.Context, r *rig, c client, count int) (paths []string, err
 	if paths, err = r.origin.stock(c.size, count); err != nil {
 		return nil, err
 	}
+	gentle := c // A cache may skip the writes that its disk cannot keep up with.
+	gentle.connections = min(c.connections, 2)
 	for range passes {
 		err = r.origin.untouchedBy(func() error {
-			_, err := c.fetchEach(ctx, paths)
+			_, err := gentle.fetchEach(ctx, paths)
 			return err
 		})
 		if !errors.Is(err, errNotAllHits) {
