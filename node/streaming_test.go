@@ -113,10 +113,6 @@ func TestAReplacedFileIsNeverMixedWithItsOldVersion(t *testing.T) {
 		if r := v.Get("/a"); r.Err == nil || !bytes.Equal(r.Bytes, Content("old").Bytes(0, int64(len(r.Bytes)))) {
 			t.Errorf("%d bytes and the error %v, want a part of the old version and an error", len(r.Bytes), r.Err)
 		}
-		// The failure can overtake the end of the old chunk's fill, which the next request may then still join.
-		for _, name := range n.Fleet.Names() {
-			Eventually(t, name+" has nothing pending", func() bool { return n.Metric(name, "vipeer_pending_interests") == 0 })
-		}
 		v.Get("/a").Want(200, Content("new").Bytes(0, 3*MiB))
 	})
 }

@@ -183,6 +183,9 @@ func (e *Edge) conclude(x *Exchange, err error) {
 		e.complain(x, cause)
 		x.outcome.kind, x.failure = failed, cause.Error()
 	}
+	if cause.Reason == ccn.VersionGone { // Its first chunk may linger elsewhere, and would fail the player's next try too.
+		e.invalidated.set(string(x.name), "", true)
+	}
 	if x.Started() {
 		x.Abort()
 		return
