@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/testnet"
+	"github.com/vipeer-cdn/vipeer/internal/testnet/ports"
 )
 
 const monitoring = "../deploy/monitoring/"
@@ -47,7 +48,7 @@ nodes:
 	d.startAll()
 
 	// The shipped settings, but for the addresses and the pace.
-	dir, address, settings := t.TempDir(), testnet.Reserve(t), strings.ReplaceAll(readText(t, monitoring+"prometheus.yaml"), "15s", "500ms")
+	dir, address, settings := t.TempDir(), ports.Reserve(t), strings.ReplaceAll(readText(t, monitoring+"prometheus.yaml"), "15s", "500ms")
 	for _, n := range d.Nodes {
 		settings = strings.Replace(settings, n.Name+":9101", string(n.Admin), 1)
 	}

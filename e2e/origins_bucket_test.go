@@ -20,6 +20,7 @@ import (
 	"github.com/aws/smithy-go/encoding/httpbinding"
 
 	"github.com/vipeer-cdn/vipeer/internal/testnet"
+	"github.com/vipeer-cdn/vipeer/internal/testnet/ports"
 )
 
 // The reader may even list the bucket, so only ViPeeR keeps viewers from it.
@@ -42,7 +43,7 @@ func startSeaweed(t *testing.T) seaweed {
 		-s3 -s3.config=s3.json -s3.domainName=s3.test -s3.port.iceberg=0 -s3.localSocket=s3.sock`)
 	var address string
 	for _, flag := range strings.Fields("master.port master.port.grpc volume.port volume.port.grpc filer.port filer.port.grpc s3.port.grpc s3.port") {
-		address = testnet.Reserve(t)
+		address = ports.Reserve(t)
 		port := strings.TrimPrefix(address, "127.0.0.1:")
 		args = append(args, "-"+flag+"="+port)
 		if part, isGRPC := strings.CutSuffix(flag, ".port.grpc"); isGRPC { // Each leaves a socket behind.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vipeer-cdn/vipeer/internal/testnet"
+	"github.com/vipeer-cdn/vipeer/internal/testnet/ports"
 )
 
 func TestPredictListsTitlesFromEarlierViews(t *testing.T) {
@@ -51,8 +51,8 @@ func TestPredictListsTitlesFromEarlierViews(t *testing.T) {
 func TestPredictReadsTheLogThatANodeWrites(t *testing.T) {
 	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "#EXTM3U") }))
 	defer origin.Close()
-	dir, address := t.TempDir(), testnet.Reserve(t)
-	admin := testnet.Reserve(t)
+	dir, address := t.TempDir(), ports.Reserve(t)
+	admin := ports.Reserve(t)
 	node := start(t, dir, "serve", "--origin", origin.URL, "--listen", address, "--admin", admin, "--state", dir, "--access-log", filepath.Join(dir, "access.log"))
 	site := siteAt(t, address, admin)
 	site.awaitReady(t)

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/vipeer-cdn/vipeer/internal/testnet"
+	"github.com/vipeer-cdn/vipeer/internal/testnet/ports"
 )
 
 var program string
@@ -99,7 +100,7 @@ func (p *process) stop() error {
 func freeAddresses(t *testing.T, n int) (addresses []string) {
 	t.Helper()
 	for range n {
-		addresses = append(addresses, testnet.Reserve(t))
+		addresses = append(addresses, ports.Reserve(t))
 	}
 	return addresses
 }

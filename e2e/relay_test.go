@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vipeer-cdn/vipeer/internal/testnet"
+	"github.com/vipeer-cdn/vipeer/internal/testnet/ports"
 )
 
 // A relay carries TCP and UDP to an address, until it is told to lose everything, or a tenth.
@@ -21,7 +21,7 @@ type relay struct {
 func (r *relay) loses() bool { return r.losing.Load() || r.lossy.Load() && rand.N(10) == 0 }
 
 func newRelay(t *testing.T, to string) *relay {
-	r := &relay{address: testnet.Reserve(t)}
+	r := &relay{address: ports.Reserve(t)}
 	tcp, err := net.Listen("tcp", r.address)
 	if err != nil {
 		t.Fatal(err)

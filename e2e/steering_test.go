@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/testnet"
+	"github.com/vipeer-cdn/vipeer/internal/testnet/ports"
 )
 
 const (
@@ -73,7 +74,7 @@ func startSteered(t *testing.T, edges int, access string) *steeredFleet {
 	links := "links:\n"
 	for i := range edges {
 		// One port for all, as a clone cannot change it.
-		players, admin := strings.Replace(a[4], "127.0.0.1", edgeHost(i), 1), testnet.Reserve(t)
+		players, admin := strings.Replace(a[4], "127.0.0.1", edgeHost(i), 1), ports.Reserve(t)
 		text += fmt.Sprintf("  - {name: edge%d, roles: [edge], http: %s, admin: %s, ram: 64MiB}\n", i, players, admin)
 		links += fmt.Sprintf("  - {between: [pop, edge%d], cost: %d}\n", i, i+1)
 		f.edges = append(f.edges, siteAt(t, players, admin))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/testnet"
+	"github.com/vipeer-cdn/vipeer/internal/testnet/ports"
 )
 
 func TestAGeneratedFleetServesFromEveryEdge(t *testing.T) {
@@ -24,7 +25,7 @@ func TestAGeneratedFleetServesFromEveryEdge(t *testing.T) {
 		t.Fatal(stderr)
 	}
 	// Only the ports change, as other tests run beside this one.
-	text = regexp.MustCompile(`'127\.0\.0\.1:\d+'`).ReplaceAllStringFunc(text, func(string) string { return testnet.Reserve(t) })
+	text = regexp.MustCompile(`'127\.0\.0\.1:\d+'`).ReplaceAllStringFunc(text, func(string) string { return ports.Reserve(t) })
 	file := filepath.Join(t.TempDir(), "fleet.yaml")
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)

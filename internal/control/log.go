@@ -147,7 +147,9 @@ func (c *Client) Add(ctx context.Context, log Log, record []byte) error {
 	return c.persist(ctx, func(ctx context.Context) error {
 		_, err := c.streams.Publish(ctx, log.subject(), record, jetstream.WithRetryAttempts(0))
 		if errors.Is(err, jetstream.ErrNoStreamResponse) {
-			_, _ = c.stream(ctx, log)
+			if _, cause := c.stream(ctx, log); cause != nil {
+				return cause
+			}
 		}
 		return err
 	})

@@ -4,30 +4,30 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/vipeer-cdn/vipeer/internal/testnet/ports"
 )
 
 // threeServers returns what starts each server of a cluster, also for a second time.
 func threeServers(t *testing.T) (start func(int) *server.Server) {
-	var ports []int
+	var addresses []netip.AddrPort
 	var routes []string
 	for range 3 {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
-		defer func() { _ = listener.Close() }()
-		ports, routes = append(ports, listener.Addr().(*net.TCPAddr).Port), append(routes, "nats://"+listener.Addr().String())
+		address := netip.MustParseAddrPort(ports.Reserve(t))
+		addresses, routes = append(addresses, address), append(routes, "nats://"+address.String())
 	}
 	dir := t.TempDir()
 	return func(i int) *server.Server {
 		s, err := server.NewServer(&server.Options{
 			ServerName: fmt.Sprint("nats", i), Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true,
 			JetStream: true, StoreDir: fmt.Sprint(dir, "/", i), SyncAlways: true,
-			Cluster: server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: ports[i]}, Routes: server.RoutesFromStr(strings.Join(routes, ",")),
+			Cluster: server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: int(addresses[i].Port())}, Routes: server.RoutesFromStr(strings.Join(routes, ",")),
 		})
 		must(t, err)
 		s.Start()

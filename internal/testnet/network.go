@@ -12,6 +12,7 @@ import (
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/internal/identity"
+	"github.com/vipeer-cdn/vipeer/internal/testnet/ports"
 	"github.com/vipeer-cdn/vipeer/node"
 	"github.com/vipeer-cdn/vipeer/node/operate"
 	"github.com/vipeer-cdn/vipeer/planner"
@@ -97,7 +98,7 @@ func Expand(t testing.TB, layout, origin string) string {
 	t.Helper()
 	text := strings.NewReplacer("SERVICES", "services: [{name: vod, origins: ["+origin+"]}]", "ORIGIN", origin).Replace(layout)
 	for strings.Contains(text, "ANY") {
-		text = strings.Replace(text, "ANY", Reserve(t), 1)
+		text = strings.Replace(text, "ANY", ports.Reserve(t), 1)
 	}
 	return text
 }

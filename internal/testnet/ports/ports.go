@@ -1,4 +1,5 @@
-package testnet
+// Package ports finds addresses for the servers of tests.
+package ports
 
 import (
 	"fmt"
