@@ -15,6 +15,10 @@ const frameSize = 128 << 10
 // framePayload leaves room for our frame header and end mark, and for yamux's header.
 const framePayload = frameSize - 64
 
+// headRoom is what goes with the head of a large chunk. A Write returns once all but a
+// packet of it is sent.
+const headRoom = 2 << 10
+
 // A reply is the answering end of a stream. Small frames wait in out for what
 // follows at once, so that a small chunk is a single write.
 type reply struct {
@@ -93,6 +97,16 @@ func (r *reply) sendChunk(src chunk.Source) error {
 			}
 		}
 		size := min(n-sent, framePayload-len(r.out))
+		switch {
+		case size <= largestPrompt:
+			r.stream.queue(prompt)
+		case len(r.out) > 0: // The head must not wait for other chunks.
+			size = headRoom
+		case n <= largestShort:
+			r.stream.queue(short)
+		default:
+			r.stream.queue(long)
+		}
 		last := complete && sent+size == n
 		err := r.sendBytes(size, last, func(p []byte) (int, error) { return len(p), chunk.Copy(p, src, sent) })
 		if sent += size; err != nil || last {

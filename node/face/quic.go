@@ -58,6 +58,11 @@ func closeTransport(t *quic.Transport) {
 
 type quicStream struct{ *quic.Stream }
 
+func (s quicStream) queue(l lane) {
+	const defaultUrgency = 3
+	s.SetPriority(defaultUrgency+int8(l), l == prompt)
+}
+
 func (s quicStream) closeWrite() { _ = s.Close() }
 
 func (s quicStream) finish() {

@@ -51,6 +51,8 @@ type stream interface {
 	io.ReadWriter
 	SetReadDeadline(time.Time) error
 	SetWriteDeadline(time.Time) error
+	// queue says whom the next writes give way to.
+	queue(lane)
 	// closeWrite says that nothing more will be written.
 	closeWrite()
 	// finish ends the stream, and still delivers what was written.
@@ -58,6 +60,19 @@ type stream interface {
 	// abort ends the stream at once, at both ends.
 	abort()
 }
+
+// A lane is sent before those that follow it. Within all but the first, the oldest stream
+// goes first: chunks that shared the link packet by packet would all end late, and
+// be handed on in pieces of a kilobyte, at twice the CPU.
+type lane int8
+
+const (
+	prompt lane = iota // Interests, heads, and the pieces of a live chunk.
+	short
+	long
+
+	largestPrompt, largestShort = 16 << 10, 256 << 10
+)
 
 // In TLS 1.3 the dialler's handshake is over before the other side has judged
 // its certificate. So that side opens a first stream, with one byte, to say yes.

@@ -68,6 +68,7 @@ func (s tcpSession) close() { _ = s.mux.Close() }
 
 type tcpStream struct{ *yamux.Stream }
 
+func (s tcpStream) queue(lane)  {} // yamux sends whole frames, in turn.
 func (s tcpStream) closeWrite() { _ = s.CloseWrite() }
 func (s tcpStream) finish()     { _ = s.Close() }
 func (s tcpStream) abort()      { _ = s.Reset() }
