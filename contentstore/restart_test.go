@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -252,7 +253,7 @@ func FuzzStoredBytes(f *testing.F) {
 
 func TestChunksOfAnySizeCanBeWrittenPastThePageCache(t *testing.T) {
 	h := open(t, folder(t, t.TempDir()), 64*MiB)
-	h.volumes[0].cacheable.SetBurst(0)
+	h.volumes[0].flood = flood{level: floodBurst, last: time.Now().Add(time.Hour)}
 	for _, size := range []int64{leastDirect, leastDirect + 1, 300*1024 - labelSize, 300*1024 - labelSize + 1, MiB - 1, MiB} {
 		i := item{ccn.Name(fmt.Sprint("/v/", size)), 1, size}
 		if h.store(i); h.hits(i) != 1 {

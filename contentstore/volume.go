@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
-	"golang.org/x/time/rate"
 
 	"github.com/vipeer-cdn/vipeer/contentstore/device"
 	"github.com/vipeer-cdn/vipeer/contentstore/policy"
@@ -24,11 +23,11 @@ type volume struct {
 	opened  chan struct{} // Closed once openErr is set.
 	openErr error
 	// ready is set once it has loaded. Until then it belongs to the writer alone.
-	ready     atomic.Bool
-	swept     atomic.Uint64 // The last purge of which it holds nothing.
-	health    health
-	reads     reads
-	cacheable *rate.Limiter
+	ready  atomic.Bool
+	swept  atomic.Uint64 // The last purge of which it holds nothing.
+	health health
+	reads  reads
+	flood  flood
 
 	mu sync.RWMutex
 	index
@@ -58,7 +57,7 @@ type chunkRef struct {
 func newVolume(s *Store, c Volume, share float64) *volume {
 	part := func(bytes int64) int64 { return int64(share * float64(bytes)) }
 	v := &volume{
-		Volume: c, store: s, opened: make(chan struct{}), reads: newReads(), cacheable: rate.NewLimiter(floodRate, floodBurst),
+		Volume: c, store: s, opened: make(chan struct{}), reads: newReads(),
 		queue:    queue{wake: make(chan struct{}, 1), settle: make(chan chan struct{}), backlog: part(s.config.Backlog)},
 		resident: map[uint32]*Object{}, unwritten: map[uint32]*Object{}, filling: map[uint32]*fill{},
 		rules: policy.Config{

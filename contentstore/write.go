@@ -228,7 +228,7 @@ func (v *volume) writeNextChunk() {
 		v.hitsMu.Lock()
 		wanted := f.wanted
 		v.hitsMu.Unlock()
-		direct := !v.inRAM && !wanted && v.flooded(f.size)
+		direct := !v.inRAM && v.flood.add(f.size, time.Now()) && !wanted && f.size >= leastDirect
 		at, err = v.put(record{objectID: f.object.objectID, number: f.number}, f.bytes, f.sum, direct)
 	}
 	v.mu.Lock()
@@ -244,19 +244,6 @@ func (v *volume) writeNextChunk() {
 	v.saveEntry(chunkKind, f.id)
 	v.writeHead(f.object.id)
 	f.bytes.Release()
-}
-
-// New chunks go through the page cache, where their first hit finds them, and in
-// the large folios that sendfile likes. A flood of them goes past it: that takes
-// far less CPU, and does not wash out what is in demand.
-const (
-	floodRate  = 32 << 20 // Bytes a second,
-	floodBurst = 256 << 20
-)
-
-// flooded counts a write, and reports whether there have been too many of late.
-func (v *volume) flooded(size int) bool {
-	return size >= leastDirect && !v.cacheable.AllowN(time.Now(), size)
 }
 
 // writeHead writes the head with this number, if it is newer than its record.
