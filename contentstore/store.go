@@ -322,6 +322,17 @@ func (s *Store) HasRoom(name ccn.Name, head *ccn.Head, number int64) bool {
 	return v != nil && v.hasRoom(name, head, number)
 }
 
+// Backlogged reports whether an object's device has more to write than its Backlog.
+func (s *Store) Backlogged(name ccn.Name) bool {
+	v := s.volumeOf(name)
+	if v == nil {
+		return false
+	}
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.queue.timed && v.queue.bytes > v.queue.backlog
+}
+
 // Cache offers a chunk, which may still be arriving, and reports whether it was
 // admitted. It can be found from then on, and is written once it is complete.
 func (s *Store) Cache(name ccn.Name, head *ccn.Head, number int64, bytes *chunk.Buffer) bool {

@@ -137,7 +137,7 @@ func (q *question) returned(err error) error {
 // Offer keeps a chunk that nobody has asked for, if there is free room and the
 // strategy is sure to want it here.
 func (f *Forwarder) Offer(name ccn.Name, head *ccn.Head, number int64, bytes *chunk.Buffer) bool {
-	a := arrival{f.Store, name, head, number, bytes}
+	a := arrival{f, name, head, number, bytes}
 	rules := f.Routes.Load()
 	s, mark := rules.Subject(name), rules.Strategy.Answer(ccn.Field{}, replication.Source{Origin: true})
 	return a.HasRoom() && rules.Strategy.Chance(s.Place, ccn.Field{}, mark, true) >= 1 && a.Cache()
@@ -206,7 +206,7 @@ func (s passStream) Close() error {
 
 // An arrival is a chunk that Data brings. It implements Offered.
 type arrival struct {
-	store  *contentstore.Store
+	node   *Forwarder
 	name   ccn.Name
 	head   *ccn.Head
 	number int64
@@ -214,14 +214,17 @@ type arrival struct {
 }
 
 func (a arrival) Stored() bool {
-	o := a.store.FindVersion(a.name, a.head.Version)
+	o := a.node.Store.FindVersion(a.name, a.head.Version)
 	return o != nil && o.Holds(a.number, a.number+1)
 }
 
-func (a arrival) HasRoom() bool { return a.store.HasRoom(a.name, a.head, a.number) }
+func (a arrival) HasRoom() bool { return a.node.Store.HasRoom(a.name, a.head, a.number) }
 
 func (a arrival) Cache() bool {
-	return httpcache.WorthKeeping(a.head, time.Now()) && a.store.Cache(a.name, a.head, a.number, a.bytes)
+	if a.node.gate.strained() && a.node.Store.Backlogged(a.name) {
+		return false // Viewers would wait for the memory in which it waits for the disk.
+	}
+	return httpcache.WorthKeeping(a.head, time.Now()) && a.node.Store.Cache(a.name, a.head, a.number, a.bytes)
 }
 
 // fetch sends the Interest of a fill that q started, and tells the waiters what
@@ -257,7 +260,7 @@ func (q *question) fetch(f *fill, route fib.Route) (unshared *chunk.Answer) {
 		q.Store.Favour(name, q.in.Chunk)
 		subject.Pinned = true // Whatever the strategy thinks.
 	}
-	f.stored, mark = q.rules.OnData(&subject, q.out.Field, mark, arrival{q.Store, name, answer.Head, q.in.Chunk, f.bytes}, rand.Float32)
+	f.stored, mark = q.rules.OnData(&subject, q.out.Field, mark, arrival{q.Forwarder, name, answer.Head, q.in.Chunk, f.bytes}, rand.Float32)
 	f.data.RepProb, f.data.Field = mark.RepProb, mark.Field
 	if f.stored && answer.Head.Version.Resumable() {
 		f.bytes.Keep(false) // A PoP need not hold what its store has.

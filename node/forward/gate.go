@@ -1,8 +1,8 @@
 package forward
 
 import (
+	"container/list"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/vipeer-cdn/vipeer/fib"
@@ -16,21 +16,24 @@ import (
 //
 // Only Interests that start here pass the gate, so no cycle can form through it.
 type gate struct {
-	pool      *chunk.Pool
-	turns     chan struct{}
-	beginning atomic.Int32 // The responses that wait for their first turn.
+	pool  *chunk.Pool
+	turns int
 
-	mu                   sync.Mutex
-	slowSince, refusedAt time.Time
+	mu                    sync.Mutex
+	taken                 int
+	beginning, continuing list.List // Of channels, each closed to give its Interest a turn.
+	passedOver            int       // The turns since one went to a beginning.
+	slowSince, refusedAt  time.Time
 }
 
-// Once every wait has been long for a while, only a few new responses may queue. Otherwise
-// all would get their chunks so far apart that few would end. A burst is over before that.
+// Responses under way go first. Otherwise all would get their chunks so far apart that
+// origins would be asked again for each. Long ones must still leave a share to the new.
+const mostPassedOver = 32
+
+// Once every new response has waited long for a while, only a few may queue. A burst is over before that.
 const longWait, standing = 250 * time.Millisecond, 2 * time.Second
 
 func (g *gate) noteWait(wait time.Duration, now time.Time) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
 	if wait < longWait {
 		g.slowSince = time.Time{}
 	} else if g.slowSince.IsZero() {
@@ -38,9 +41,14 @@ func (g *gate) noteWait(wait time.Duration, now time.Time) {
 	}
 }
 
-func (g *gate) refuses(now time.Time) bool {
+// strained reports whether the last new response had to wait long.
+func (g *gate) strained() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	return !g.slowSince.IsZero()
+}
+
+func (g *gate) refuses(now time.Time) bool {
 	if g.slowSince.IsZero() || now.Sub(g.slowSince) < standing && now.Sub(g.refusedAt) >= standing {
 		return false
 	}
@@ -53,45 +61,80 @@ func (g *gate) refuses(now time.Time) bool {
 const gateTurn = 25 * time.Millisecond
 
 func newGate(pool *chunk.Pool) *gate {
-	return &gate{pool: pool, turns: make(chan struct{}, max(8, pool.Budget()/ccn.ChunkSize/2))}
+	return &gate{pool: pool, turns: int(max(8, pool.Budget()/ccn.ChunkSize/2))}
+}
+
+// take waits for a turn, which must be handed on.
+func (g *gate) take(first bool, deadline time.Time) (ok bool) {
+	came, queue := time.Now(), &g.continuing
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if first {
+		queue = &g.beginning
+	}
+	switch {
+	case g.taken < g.turns:
+		g.taken++
+	case first && queue.Len() >= g.turns && g.refuses(came):
+		return false
+	case !g.wait(queue, deadline):
+		return false
+	}
+	if now := time.Now(); first {
+		g.noteWait(now.Sub(came), now)
+	}
+	return true
+}
+
+// wait unlocks the gate meanwhile.
+func (g *gate) wait(queue *list.List, deadline time.Time) bool {
+	given := make(chan struct{})
+	place := queue.PushBack(given)
+	g.mu.Unlock()
+	select {
+	case <-given:
+	case <-time.After(time.Until(deadline)):
+	}
+	g.mu.Lock()
+	waiting := queue.Len()
+	queue.Remove(place) // It is still there only if it got no turn.
+	return queue.Len() == waiting
+}
+
+// handOn needs the gate locked.
+func (g *gate) handOn() {
+	next := &g.continuing
+	if g.passedOver++; next.Len() == 0 || g.passedOver > mostPassedOver && g.beginning.Len() > 0 {
+		next, g.passedOver = &g.beginning, 0
+	}
+	if next.Len() == 0 {
+		g.taken--
+	} else {
+		close(next.Remove(next.Front()).(chan struct{}))
+	}
 }
 
 func (g *gate) enter(first bool, deadline time.Time) (leave func(), ok bool) {
-	came := time.Now()
-	select {
-	case g.turns <- struct{}{}:
-	default:
-		if first {
-			defer g.beginning.Add(-1)
-			if int(g.beginning.Add(1)) > cap(g.turns) && g.refuses(came) {
-				return nil, false
-			}
-		}
-		select {
-		case g.turns <- struct{}{}:
-		case <-time.After(time.Until(deadline)):
-			return nil, false
-		}
+	if !g.take(first, deadline) {
+		return nil, false
 	}
-	g.noteWait(time.Since(came), time.Now())
-	var mu sync.Mutex
 	var timer *time.Timer
 	left := false
 	end := func(always bool) {
-		mu.Lock()
-		defer mu.Unlock()
+		g.mu.Lock()
+		defer g.mu.Unlock()
 		switch {
 		case left:
 		case always || !g.pool.Crowded():
 			left = true
 			timer.Stop()
-			<-g.turns
+			g.handOn()
 		default:
 			timer.Reset(gateTurn)
 		}
 	}
-	mu.Lock()
-	defer mu.Unlock()
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	timer = time.AfterFunc(gateTurn, func() { end(false) })
 	return func() { end(true) }, true
 }
