@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -51,8 +52,10 @@ func listen(n *fleet.Node) (_ *sockets, err error) {
 // system finds free for the one may be taken for the other, so it is asked again.
 func (s *sockets) bind(address *fleet.Address, withUDP bool) (*net.TCPListener, net.PacketConn, error) {
 	const attempts = 100
+	var plain net.ListenConfig
+	plain.SetMultipathTCP(false) // Its connections are dearer to accept, and inherit fewer options.
 	for attempt := 1; *address != ""; attempt++ {
-		tcp, err := net.Listen("tcp", string(*address))
+		tcp, err := plain.Listen(context.Background(), "tcp", string(*address))
 		if err != nil {
 			return nil, nil, err
 		}

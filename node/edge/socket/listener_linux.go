@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,6 +19,7 @@ const mostUnsent = 512 << 10
 
 type systemListener struct {
 	file    *os.File
+	raw     syscall.RawConn
 	closed  atomic.Bool
 	pollers []*poller
 	turn    int
@@ -31,6 +33,15 @@ func Listen(tcp *net.TCPListener) (_ *Listener, err error) {
 		return nil, err
 	}
 	_ = tcp.Close()
+	if l.raw, err = l.file.SyscallConn(); err == nil {
+		err = l.raw.Control(func(fd uintptr) { // Connections inherit both.
+			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
+			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, mostUnsent)
+		})
+	}
+	if err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
 	for range runtime.GOMAXPROCS(0) {
 		p, err := newPoller()
 		if err != nil {
@@ -45,15 +56,12 @@ func Listen(tcp *net.TCPListener) (_ *Listener, err error) {
 
 // Accept returns the next connection. One goroutine calls it.
 func (l *Listener) Accept() (*Conn, error) {
-	raw, err := l.file.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
 	var fd int
-	var from unix.Sockaddr
-	waitErr := raw.Read(func(listener uintptr) bool {
+	var from syscall.Sockaddr
+	var err error
+	waitErr := l.raw.Read(func(listener uintptr) bool {
 		for {
-			fd, from, err = unix.Accept4(int(listener), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
+			fd, from, err = syscall.Accept4(int(listener), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC) // That of unix makes a second call.
 			if !errors.Is(err, unix.EINTR) && !errors.Is(err, unix.ECONNABORTED) {
 				return !errors.Is(err, unix.EAGAIN)
 			}
@@ -64,16 +72,13 @@ func (l *Listener) Accept() (*Conn, error) {
 	} else if err != nil {
 		return nil, os.NewSyscallError("accept", err)
 	}
-	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
-	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, mostUnsent)
-
 	l.turn = (l.turn + 1) % len(l.pollers)
 	c := &Conn{listener: l, system: system{fd: fd, poller: l.pollers[l.turn]}}
 	c.readable, c.writable = make(chan struct{}, 1), make(chan struct{}, 1)
 	switch from := from.(type) {
-	case *unix.SockaddrInet4:
+	case *syscall.SockaddrInet4:
 		c.remote = netip.AddrPortFrom(netip.AddrFrom4(from.Addr), uint16(from.Port))
-	case *unix.SockaddrInet6:
+	case *syscall.SockaddrInet6:
 		c.remote = netip.AddrPortFrom(netip.AddrFrom16(from.Addr), uint16(from.Port))
 	}
 	if err := c.poller.add(c); err != nil {
