@@ -57,6 +57,9 @@ func (f *files) ensure(n int) error {
 		if err != nil {
 			return err
 		}
+		if len(f.all()) > 0 { // Cells are checked at every read.
+			file.Watch()
+		}
 		f.open.Store(new(append(f.all(), &dataFile{File: file})))
 		f.added.Store(true)
 	}

@@ -2,6 +2,7 @@ package contentstore
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
@@ -12,8 +13,9 @@ const (
 	// there still.
 	trustTicks = 10
 	// The page cache does not say who filled it: a backup may have read a chunk back
-	// from a bad device. So its checksum is verified anew in each period of use.
-	periodTicks = 100
+	// from a bad device. So its checksum is verified anew after each visit by another
+	// process, and in case one went unseen, in each period of use.
+	periodTicks = uint32(10 * time.Minute / tick)
 )
 
 // An Object is one version of an origin response, with any of its chunks. It can
@@ -143,10 +145,20 @@ func (v *volume) trusts(checked uint32) bool {
 func (o *Object) check(r record, checked uint32) bool {
 	v := o.volume
 	phase := chunkHash(o.id, r.number) % periodTicks // Or all would be due at once.
-	if checked != 0 && (checked+phase)/periodTicks == (v.store.ticks.Load()+phase)/periodTicks && v.stillCached(r.at) {
+	if checked != 0 && (checked+phase)/periodTicks == (v.store.ticks.Load()+phase)/periodTicks && checked > v.lastVisit() && v.stillCached(r.at) {
 		return o.judge(r, nil)
 	}
 	return o.judge(r, v.verify(r))
+}
+
+// lastVisit returns the tick up to which a check may have missed another process's doings.
+func (v *volume) lastVisit() uint32 {
+	v.visitsMu.Lock()
+	defer v.visitsMu.Unlock()
+	if v.Device.Visited() {
+		v.visited = v.store.ticks.Load() + uint32(readTimeout/tick)
+	}
+	return v.visited
 }
 
 // copyLast reads a small chunk, which can only be the last, and keeps it.

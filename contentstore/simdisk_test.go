@@ -106,6 +106,10 @@ func (d *simDisk) Remove(name string) error {
 	return nil
 }
 
+func (d *simDisk) Visited() bool { return false }
+
+func (f *simFile) Watch() {}
+
 func (d *simDisk) Sync() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()

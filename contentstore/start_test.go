@@ -52,7 +52,7 @@ func TestDamageInThePageCacheIsFoundInAChunkThatIsInUse(t *testing.T) {
 	file, _ := os.OpenFile(filepath.Join(dir, fileName(1)), os.O_WRONLY, 0)
 	_, _ = file.WriteAt([]byte{^a.chunk(0)[999]}, 999)
 	_ = file.Close()
-	h.ticks.Add(uint32(10*time.Second/tick) + 1)
+	h.ticks.Add(trustTicks + 1)
 	if h.hits(a) != 0 || h.stats().Damaged != 1 {
 		t.Error("the damage is not found")
 	}

@@ -42,6 +42,9 @@ type volume struct {
 	doomed    []doomed
 	retiring  retiring
 
+	visitsMu sync.Mutex
+	visited  uint32
+
 	hitsMu sync.Mutex
 	hits   []chunkRef // The chunks whose entries have uncounted hits,
 	spare  []chunkRef // and the last such list, to use again.
@@ -173,6 +176,7 @@ func (v *volume) loadHead(id uint32, entry headEntry, keep bool) *Object {
 
 // tick does what no request is waiting for, apart from I/O.
 func (v *volume) tick() {
+	v.lastVisit() // Or the kernel's list of them would overflow.
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.countHits()

@@ -19,6 +19,9 @@ type Device interface {
 	Remove(name string) error
 	// Sync makes the list of files durable.
 	Sync() error
+	// Visited reports whether another process may have had a watched file open since
+	// the last call. It never waits for the device.
+	Visited() bool
 	io.Closer
 }
 
@@ -47,6 +50,8 @@ type File interface {
 	Truncate(size int64) error
 	// Sync makes what was written durable.
 	Sync() error
+	// Watch makes the device's Visited heed this file.
+	Watch()
 	// Descriptor returns the descriptor for sendfile, or -1.
 	Descriptor() int
 	io.Closer
@@ -59,6 +64,7 @@ var ErrInUse = errors.New("another process is using it; stop that one, or give t
 type Directory struct {
 	folder *os.File
 	flags  int
+	visits *visits
 }
 
 // Lock opens a folder, which it makes if need be, for this process alone.
@@ -84,13 +90,13 @@ func Lock(path string) (*Directory, error) {
 		}
 		return nil, fmt.Errorf("the store in %s: %w", path, err)
 	}
-	return &Directory{folder, os.O_RDWR | os.O_CREATE}, nil
+	return &Directory{folder, os.O_RDWR | os.O_CREATE, new(visits)}, nil
 }
 
 // Peek opens a folder for reading, whether or not a node is using it.
 func Peek(path string) (*Directory, error) {
 	folder, err := os.Open(path)
-	return &Directory{folder, os.O_RDONLY}, err
+	return &Directory{folder, os.O_RDONLY, nil}, err
 }
 
 // FileSystemSize returns the size of the file system that the folder is on, or 0.
@@ -113,7 +119,7 @@ func (d *Directory) Open(name string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newFile(f), nil
+	return newFile(f, d.visits), nil
 }
 
 // List implements Device.
@@ -131,8 +137,16 @@ func (d *Directory) Remove(name string) error { return os.Remove(filepath.Join(d
 // Sync implements Device.
 func (d *Directory) Sync() error { return d.folder.Sync() }
 
+// Visited implements Device.
+func (d *Directory) Visited() bool { return d.visits == nil || d.visits.any() }
+
 // Close implements Device.
-func (d *Directory) Close() error { return d.folder.Close() }
+func (d *Directory) Close() error {
+	if d.visits != nil {
+		d.visits.close()
+	}
+	return d.folder.Close()
+}
 
 // Memory keeps files in RAM. Each vanishes when it is closed.
 type Memory struct{}
@@ -143,7 +157,7 @@ func (Memory) Open(name string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newFile(f), nil
+	return newFile(f, nil), nil
 }
 
 // List implements Device.
@@ -154,6 +168,9 @@ func (Memory) Remove(string) error { return nil }
 
 // Sync implements Device.
 func (Memory) Sync() error { return nil }
+
+// Visited implements Device.
+func (Memory) Visited() bool { return false }
 
 // Close implements Device.
 func (Memory) Close() error { return nil }

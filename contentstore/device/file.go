@@ -10,12 +10,13 @@ import (
 
 type file struct {
 	*os.File
-	fd int
+	fd     int
+	visits *visits // Nil unless it is in a folder that this process has locked.
 	system
 }
 
-func newFile(f *os.File) *file {
-	opened := &file{File: f, fd: int(f.Fd())}
+func newFile(f *os.File, visits *visits) *file {
+	opened := &file{File: f, fd: int(f.Fd()), visits: visits}
 	opened.prepare()
 	return opened
 }

@@ -19,6 +19,15 @@ func createInMemory(name string) (*os.File, error) {
 	return f, os.Remove(f.Name())
 }
 
+// visits cannot be followed here.
+type visits struct{}
+
+func (*visits) any() bool { return true }
+
+func (*visits) close() {}
+
+func (f *file) Watch() {}
+
 func (f *file) prepare() {}
 
 func (f *file) Prefetch(int64, int64) {}
@@ -48,5 +57,5 @@ func (f *file) Punch(offset, length int64) error {
 	})
 }
 
-// Cached says yes, so a chunk is checked only once in each period.
+// Cached says yes. Visited does too, so a chunk that is in use is checked all the same.
 func (f *file) Cached(int64, int64) bool { return true }

@@ -15,7 +15,8 @@ const block = 4096
 type system struct {
 	opening sync.Once
 	direct  *os.File // Nil where the file system has no direct I/O.
-	tail    []byte   // Aligned, for the end of a direct write.
+	unwatch func()
+	tail    []byte // Aligned, for the end of a direct write.
 }
 
 func createInMemory(name string) (*os.File, error) {
@@ -83,13 +84,17 @@ func (f *file) WriteAt(offset int64, parts ...[]byte) error {
 // misalignment returns how far b starts after a block boundary in memory.
 func misalignment(b []byte) int { return int(uintptr(unsafe.Pointer(unsafe.SliceData(b))) % block) }
 
+func (f *file) openDirect() {
+	if f.visits != nil {
+		f.direct, _ = os.OpenFile(f.Name(), os.O_WRONLY|unix.O_DIRECT, 0)
+	}
+	f.tail = make([]byte, 3*block)
+	f.tail = f.tail[block-misalignment(f.tail):]
+}
+
 // WriteDirect is not safe for concurrent use.
 func (f *file) WriteDirect(offset int64, long, short []byte) error {
-	f.opening.Do(func() {
-		f.direct, _ = os.OpenFile(f.Name(), os.O_WRONLY|unix.O_DIRECT, 0)
-		f.tail = make([]byte, 3*block)
-		f.tail = f.tail[block-misalignment(f.tail):]
-	})
+	f.opening.Do(f.openDirect)
 	if f.direct == nil || misalignment(long) != 0 {
 		return f.WriteAt(offset, long, short)
 	}
@@ -114,6 +119,9 @@ func (f *file) Punch(offset, length int64) error {
 func (f *file) Sync() error { return control(f.File, "sync", unix.Fdatasync) }
 
 func (f *file) Close() error {
+	if f.unwatch != nil {
+		f.unwatch()
+	}
 	if f.direct != nil {
 		_ = f.direct.Close()
 	}
