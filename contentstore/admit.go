@@ -80,6 +80,7 @@ func (v *volume) countHits() {
 			d.Pinned = d.Pinned && !v.heads.at(e.head).superseded
 			v.policy.Hit(id, d, int(e.hits.Swap(0)))
 			v.store.copies.touch(ref.object)
+			v.flood.hit(id)
 			v.valued = true
 		}
 	}

@@ -94,6 +94,7 @@ func TestAHangingDeviceCostsHitsAndNoTime(t *testing.T) {
 		disk, old, later := newSimDisk(), mixed("/v/old", 14), mixed("/v/later", 14)
 		h := open(t, disk, 64*MiB)
 		h.store(old...)
+		time.Sleep(2 * trustTicks * tick) // This device has no page cache.
 		thaw := make(chan struct{})
 		disk.setFault(func(string) error {
 			<-thaw

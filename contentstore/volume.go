@@ -27,7 +27,6 @@ type volume struct {
 	swept  atomic.Uint64 // The last purge of which it holds nothing.
 	health health
 	reads  reads
-	flood  flood
 
 	mu sync.RWMutex
 	index
@@ -39,6 +38,7 @@ type volume struct {
 	unwritten map[uint32]*Object // By head. Those that are newer than their record.
 	filling   map[uint32]*fill   // By chunk. Those that have no record yet.
 	queue     queue
+	flood     flood
 	doomed    []doomed
 	retiring  retiring
 

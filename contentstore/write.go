@@ -218,17 +218,17 @@ func (v *volume) writeNextChunk() {
 	v.mu.Lock()
 	f := v.queue.nextFill()
 	current := f != nil && v.filling[f.id] == f
+	direct := current && !v.inRAM && v.flood.add(f.id, f.size, time.Now()) && f.size >= leastDirect
 	v.mu.Unlock()
 	if f == nil {
 		return
 	}
 	var at place
-	err := errNoRoom
+	began, err := v.store.ticks.Load(), errNoRoom
 	if current {
 		v.hitsMu.Lock()
-		wanted := f.wanted
+		direct = direct && !f.wanted
 		v.hitsMu.Unlock()
-		direct := !v.inRAM && v.flood.add(f.size, time.Now()) && !wanted && f.size >= leastDirect
 		at, err = v.put(record{objectID: f.object.objectID, number: f.number}, f.bytes, f.sum, direct)
 	}
 	v.mu.Lock()
@@ -238,7 +238,9 @@ func (v *volume) writeNextChunk() {
 		v.mu.Unlock()
 		return
 	}
-	v.chunks.at(f.id).at = at
+	if v.chunks.at(f.id).at = at; !direct {
+		v.chunks.at(f.id).checked.Store(began) // The page cache has it from us.
+	}
 	delete(v.filling, f.id)
 	v.mu.Unlock()
 	v.saveEntry(chunkKind, f.id)

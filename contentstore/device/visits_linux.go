@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -41,7 +42,8 @@ func (v *visits) any() (visited bool) {
 	defer v.mu.Unlock()
 	var event [unix.SizeofInotifyEvent]byte // Those of a file have no name after them.
 	for v.inotify > 0 {
-		if n, _ := unix.Read(v.inotify, event[:]); n <= 0 {
+		// It runs on hits, and never waits.
+		if _, _, errno := unix.RawSyscall(unix.SYS_READ, uintptr(v.inotify), uintptr(unsafe.Pointer(&event)), uintptr(len(event))); errno != 0 {
 			break
 		}
 		switch mask := binary.NativeEndian.Uint32(event[4:]); {
