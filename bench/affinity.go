@@ -29,9 +29,15 @@ func pickCores() (load, server int, err error) {
 	return cores[0], cores[len(cores)-1], nil
 }
 
+// bothCores stands for the server's core and the load's.
+const bothCores = -1
+
 // pin confines every thread of the processes to one core, and returns how
 // many were not confined already.
 func pin(pids []int, core int) (moved int, err error) {
+	if core == bothCores {
+		return 0, nil
+	}
 	var want unix.CPUSet
 	want.Set(core)
 	for _, pid := range pids {

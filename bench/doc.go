@@ -44,7 +44,8 @@
 // # Paths
 //
 // Hits again, at the smallest and largest sizes, by range, on a new connection
-// each, on 10,000 at once, with an access log, and over HTTP/3.
+// each, on 10,000 at once, with an access log, and over HTTP/3. With "two cores" the
+// server also has the load's, and nginx has two workers.
 //
 // # HTTPS
 //
@@ -113,6 +114,11 @@
 // piece's delay lasts until the viewer has its last byte, on the origin's own
 // clock. The delay added per hop is a third of the difference between the two
 // medians, or with no bare run, a third of the whole.
+//
+// # Commands
+//
+// The time by the clock and the most memory of a command on one core, on generated
+// input of a usual size and of ten times that.
 //
 // # Transit
 //

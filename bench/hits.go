@@ -45,6 +45,7 @@ type hitCase struct {
 	size                 byteSize
 	part                 byteSize // What a request gets, if not all.
 	objects, connections int      // If not the usual.
+	bothCores            bool     // The server may use the load's core too.
 	duration             time.Duration
 	generator            generator
 	target               float64 // The lead wanted over the best peer, or 0 for none.
@@ -88,6 +89,9 @@ func (h hitCase) contest(servers []cacheServer, judge func(standings) []verdict)
 }
 
 func (h hitCase) measure(ctx context.Context, r *rig, s cacheServer) (figures, error) {
+	if h.bothCores {
+		r.serverCore = bothCores
+	}
 	server, c, err := s.start(ctx, r, hitCapacity, h.size)
 	if err != nil {
 		return nil, err

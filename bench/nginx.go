@@ -15,7 +15,7 @@ var nginxProgram = program{name: "nginx", debian: "nginx", versionFlag: "-v"}
 // prefix is touched.
 const nginxConfig = `%[1]s
 daemon off;
-worker_processes 1;
+worker_processes %[7]d;
 pid nginx.pid;
 lock_file nginx.lock;
 error_log stderr warn;
@@ -101,7 +101,11 @@ func (s nginxSite) start(r *rig, core int) (*process, error) {
 	if os.Geteuid() == 0 {
 		user = "user root;" // Workers would become nobody, who cannot enter the directory.
 	}
-	config := fmt.Sprintf(nginxConfig, user, s.directives, s.storage, s.upstream, s.listen, s.keys)
+	workers := 1
+	if core == bothCores {
+		workers, s.listen = 2, s.listen+" reuseport"
+	}
+	config := fmt.Sprintf(nginxConfig, user, s.directives, s.storage, s.upstream, s.listen, s.keys, workers)
 	if err := os.WriteFile(filepath.Join(s.home, "nginx.conf"), []byte(config), 0o600); err != nil {
 		return nil, err
 	}

@@ -67,12 +67,10 @@ func (o overload) measure(ctx context.Context, r *rig, s cacheServer) (figures, 
 	if err != nil || len(served) == 0 || len(refused) == 0 {
 		return nil, errors.Join(err, fmt.Errorf("%d requests were served, and %d refused", len(served), len(refused)))
 	}
-	var kB float64
-	_, err = fmt.Sscan(procValue(fmt.Sprintf("/proc/%d/status", server.pid), "VmHWM"), &kB)
 	return figures{
 		peakRate.key: gbitPerSecond(peak.bytes(c.size), peak.elapsed), goodputShare.key: 100 * float64(len(served)) / (2 * o.duration).Seconds() / rate,
-		tailLatency.key: percentile(served, 99).Seconds() * 1e3, refusalTime.key: percentile(refused, 99).Seconds() * 1e3, peakMemory.key: kB / 1024,
-	}, err
+		tailLatency.key: percentile(served, 99).Seconds() * 1e3, refusalTime.key: percentile(refused, 99).Seconds() * 1e3, peakMemory.key: server.peakMiB(),
+	}, nil
 }
 
 // offer makes requests at a rate, whatever becomes of them: each takes an idle connection, or

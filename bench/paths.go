@@ -29,6 +29,8 @@ func pathContests(o options) (contests []contest, _ error) {
 		servers []cacheServer
 	}{
 		{hitCase{name: "1KiB", size: kib, generator: wrkGenerator}, diskServers()},
+		{hitCase{name: "two cores, 4KiB", size: 4 * kib, bothCores: true, generator: wrkGenerator}, diskServers()[:3]},
+		{hitCase{name: "two cores, 1MiB", size: mib, bothCores: true, generator: discardingGenerator}, diskServers()[:3]},
 		{hitCase{name: "1000MiB", size: 1000 * mib, objects: 1, connections: 2, generator: discardingGenerator}, diskServers()},
 		{hitCase{name: "ranges", size: largestHit, part: part, generator: ours("a client that asks for "+part.String()+" of each", func(c *client) { c.part = part })}, diskServers()},
 		{hitCase{name: "new connections", size: 64 * kib, generator: once}, diskServers()},

@@ -16,7 +16,7 @@ var suites = []struct {
 }{
 	{"mix", mixContests}, {"hits", hitContests}, {"https", httpsContests}, {"paths", pathContests}, {"manifests", manifestContests},
 	{"tokens", tokenContests}, {"misses", missContests}, {"hops", hopContests}, {"overload", overloadContests}, {"links", linkContests},
-	{"crowd", crowdContests}, {"live", liveContests}, {"transit", transitContests},
+	{"crowd", crowdContests}, {"live", liveContests}, {"commands", commandContests}, {"transit", transitContests},
 }
 
 func suiteNames() (names list) {

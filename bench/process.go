@@ -54,7 +54,7 @@ func startProcess(cmd *exec.Cmd, name string, core int, logPath string) (*proces
 
 // await polls until check passes, and gives up early if the process dies.
 func (p *process) await(ctx context.Context, what string, check func(context.Context) error) error {
-	const patience, interval = time.Minute, 100 * time.Millisecond
+	const patience, interval = time.Minute, 10 * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {
@@ -83,6 +83,12 @@ func (p *process) finish(ctx context.Context) error {
 		return fmt.Errorf("%s: %w", p.name, p.status)
 	}
 	return nil
+}
+
+// peakMiB returns the most memory that a running process has had.
+func (p *process) peakMiB() (mib float64) {
+	_, _ = fmt.Sscan(procValue(fmt.Sprintf("/proc/%d/status", p.pid), "VmHWM"), &mib)
+	return mib / 1024
 }
 
 func (p *process) ended() bool {

@@ -20,13 +20,14 @@ const anyLoopbackPort = "127.0.0.1:0"
 // A rig owns the directory and the processes of one run.
 type rig struct {
 	*testbed
-	home      string
-	processes []*process
+	serverCore int // The testbed's, or bothCores.
+	home       string
+	processes  []*process
 }
 
 func newRig(b *testbed) (*rig, error) {
 	home, err := os.MkdirTemp(b.dir, "")
-	return &rig{testbed: b, home: home}, err
+	return &rig{testbed: b, serverCore: b.serverCore, home: home}, err
 }
 
 func (r *rig) path(name string) string { return filepath.Join(r.home, name) }
@@ -39,7 +40,11 @@ func (r *rig) writeFile(name, text string) error {
 func (r *rig) start(core int, path string, args ...string) (*process, error) {
 	// The affinity must be set before the program starts: runtimes size
 	// themselves by it.
-	cmd := exec.Command(r.paths[tasksetProgram], append([]string{"-c", strconv.Itoa(core), path}, args...)...)
+	cores := strconv.Itoa(core)
+	if core == bothCores {
+		cores = fmt.Sprint(r.loadCore, ",", r.testbed.serverCore)
+	}
+	cmd := exec.Command(r.paths[tasksetProgram], append([]string{"-c", cores, path}, args...)...)
 	cmd.Dir = r.home
 	cmd.Env = append(os.Environ(), "TMPDIR="+r.home)
 	name := filepath.Base(path)
