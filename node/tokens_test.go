@@ -32,6 +32,24 @@ func TestTheOriginGetsAViewersCookiesButNotItsToken(t *testing.T) {
 	}
 }
 
+func TestASharedFetchCarriesARefererWithoutItsToken(t *testing.T) {
+	for keys, vary := range map[string]string{"headers: [Referer]": "", "headers: [X-Other]": "Referer"} {
+		n := Start(t, WithService(Single, keyed+", "+keys))
+		n.Origin.Handle("/a", func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Vary", vary)
+			w.Header().Set("Cache-Control", "max-age=60")
+			_, _ = fmt.Fprint(w, r.Referer())
+		})
+		for _, valid := range []time.Duration{time.Hour, 2 * time.Hour} {
+			prefix := edge.TokenPath + sign(n, "/", valid)
+			n.Viewer("edge").Get(prefix+"/a", "Referer", "http://tv.test"+prefix+"/a.mpd").Want(200, []byte("http://tv.test/a.mpd"))
+		}
+		if asked := len(n.Origin.Requests("/a")); asked > 2 {
+			t.Errorf("%s: %d requests to the origin", keys, asked)
+		}
+	}
+}
+
 func TestATitlesTokenIsNotNeededForOpenLicencesAndKeys(t *testing.T) {
 	n := Start(t, WithService(Single, keyed+", rules: [{path: /licence/, pass: true, open: true}, {path: /keys/, pass: true, open: true}]"))
 	serveText(n, "/film/a.m3u8", strings.Replace(playlistOf("1.ts"), "#EXTINF", "#EXT-X-KEY:METHOD=AES-128,URI=\"../keys/1\"\n#EXTINF", 1))

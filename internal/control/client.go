@@ -20,6 +20,8 @@ import (
 const (
 	askPrefix, askAll, reports = "vipeer.ask.", "vipeer.all", "vipeer.report"
 
+	// MostMessage is NATS's max_payload, unless an operator has raised it.
+	MostMessage = 1 << 20
 	// mostQuestions limits those that a node works on at once. Others get no answer.
 	mostQuestions = 256
 	// mostWaiting limits the bytes of a subscription that wait to be read.

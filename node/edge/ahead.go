@@ -39,7 +39,7 @@ func (r *request) wait() {
 func (b *body) ask() *asking {
 	if b.asking == nil {
 		b.asking = &asking{template: b.edge.interest(b.x)}
-		b.asking.template.Header, b.asking.template.Vary = b.x.service.extra.Shared(b.x.Header, b.vary), b.vary
+		b.asking.template.Header, b.asking.template.Vary = b.x.sharedFields(b.vary), b.vary
 	}
 	return b.asking
 }

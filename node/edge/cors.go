@@ -68,7 +68,7 @@ func (e *Edge) probe(x *Exchange, kind ccn.Probe, vary []string) (*ccn.Head, err
 	if len(in.Vary) > ccn.MaxVary || len(in.Name) > ccn.MaxNameSize {
 		return nil, &ccn.Return{Reason: ccn.Unshareable}
 	}
-	in.Header = x.service.extra.Shared(x.Header, in.Vary)
+	in.Header = x.sharedFields(in.Vary)
 	result, err := e.Forwarder.Resolve(&in)
 	if err != nil {
 		return nil, err

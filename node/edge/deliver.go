@@ -121,7 +121,7 @@ func (e *Edge) fetch(x *Exchange, vary []string) error {
 		if ccn.HasName(vary, "Cookie") && x.withholdsCookie(vary) {
 			break
 		}
-		in.Header, in.Vary = x.service.extra.Shared(x.Header, vary), vary
+		in.Header, in.Vary = x.sharedFields(vary), vary
 		result, err := e.Forwarder.Resolve(&in)
 		switch {
 		case err != nil:

@@ -81,7 +81,7 @@ func (e *Edge) follow(x *Exchange, next cmcd.Hint, now time.Time) string {
 		e.readAheads.Add(-1)
 		return "limited"
 	}
-	in.Header, in.Vary = x.service.extra.Shared(x.Header, vary), vary
+	in.Header, in.Vary = x.sharedFields(vary), vary
 	go func() { // Ends within the lifetimes of its Interests.
 		defer e.readAheads.Add(-1)
 		_ = e.Forwarder.Walk(in, func(number int64, _ int, _ forward.Result) bool { return number+1 < last })

@@ -57,6 +57,14 @@ func (x *Exchange) takeCookie() {
 	}
 }
 
+// sharedFields returns the fields for a shared fetch. If those have a URL, its token leaves the request first.
+func (x *Exchange) sharedFields(vary []string) ccn.Header {
+	if x.service.extra.Carries("Referer", vary) || x.service.extra.Carries("CMCD-Request", vary) {
+		x.Header = withoutTokenFields(x.Header)
+	}
+	return x.service.extra.Shared(x.Header, vary)
+}
+
 func tokenIn(cookie string) (token string, ok bool) {
 	token, ok = strings.CutPrefix(strings.TrimSpace(cookie), fleet.TokenParameter+"=")
 	return strings.Trim(token, `"`), ok

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/vipeer-cdn/vipeer/internal/accesslog"
+	"github.com/vipeer-cdn/vipeer/internal/control"
 	"github.com/vipeer-cdn/vipeer/internal/plan"
 	"github.com/vipeer-cdn/vipeer/internal/version"
 )
@@ -90,7 +91,10 @@ func (a *Agent) Answer(ctx context.Context, text []byte) []byte {
 		_, r.Refused = errors.AsType[badRequest](err)
 		r.Error = err.Error()
 	}
-	return encode(r)
+	if text = encode(r); len(text) > control.MostMessage { // NATS would drop it, and the asker wait in vain.
+		return encode(answer{Format: messageFormat, Node: a.Self, Error: fmt.Sprintf("the answer of node %s is over %d MiB; ask for less", a.Self, control.MostMessage>>20)})
+	}
+	return text
 }
 
 func encode(message any) []byte {

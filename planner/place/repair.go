@@ -120,7 +120,7 @@ func (r *repairer) refill(site int) float64 {
 			used, worth = used+r.size[t], worth+saving
 		}
 		if saving > 0 {
-			r.items = append(r.items, item{int32(t), saving / r.size[t]})
+			r.items = append(r.items, item{title: int32(t), density: saving / r.size[t]})
 		}
 	}
 	storage := r.Sites[site].Storage
