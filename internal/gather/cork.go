@@ -2,6 +2,7 @@ package gather
 
 import (
 	"net"
+	"runtime"
 	"sync"
 	"time"
 
@@ -13,6 +14,7 @@ const (
 	// longestCork bounds the wait of what is held back, since the one who corked
 	// may be waiting for the peer to acknowledge just those bytes.
 	longestCork = time.Millisecond
+	turns       = 4
 )
 
 // A Corked connection holds writes back for a moment while more are known to follow.
@@ -71,6 +73,10 @@ func (c *Corked) Write(p []byte) (int, error) {
 }
 
 func (c *Corked) expire() {
+	// On a busy CPU the writes that are due are only waiting for their turn. On an idle one this takes no time.
+	for range turns {
+		runtime.Gosched()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	_ = c.flush() // The next write reports it.
