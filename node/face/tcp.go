@@ -38,9 +38,30 @@ type tcpSession struct {
 	conn   *batchedTLS
 }
 
+// open keeps ctx from yamux, which never forgets a stream whose context ended before its first frame was queued.
 func (s tcpSession) open(ctx context.Context) (stream, error) {
-	st, err := s.mux.OpenStream(ctx)
-	return tcpStream{st}, err
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	var st *yamux.Stream
+	opened := make(chan error)
+	go func() {
+		var err error
+		st, err = s.mux.OpenStream(context.WithoutCancel(ctx))
+		select {
+		case opened <- err:
+		case <-ctx.Done():
+			if err == nil {
+				_ = st.Reset()
+			}
+		}
+	}()
+	select {
+	case err := <-opened:
+		return tcpStream{st}, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 func (s tcpSession) accept(ctx context.Context) (stream, error) {
