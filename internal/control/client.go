@@ -134,7 +134,7 @@ func (c *Client) options(config Config) []nats.Option {
 		options = append(options, nats.PingInterval(10*pingInterval), nats.FlusherTimeout(time.Minute), nats.ConnectHandler(nil), nats.ReconnectHandler(nil))
 	}
 	if config.Embedded != nil {
-		return append(options, nats.InProcessServer(config.Embedded.server))
+		return append(options, nats.InProcessServer(config.Embedded))
 	}
 	return append(options, nats.Secure(config.Keys.Dialling(config.Host)))
 }

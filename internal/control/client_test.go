@@ -24,7 +24,9 @@ type plane struct {
 	keys   *identity.Credentials
 }
 
-func newPlane(t *testing.T) *plane {
+func newPlane(t *testing.T) *plane { return newPlaneIn(t, t.TempDir()) }
+
+func newPlaneIn(t *testing.T, dir string) *plane {
 	state := t.TempDir()
 	_, err := identity.Issue(state, []string{"host", "guest"})
 	must(t, err)
@@ -33,7 +35,7 @@ func newPlane(t *testing.T) *plane {
 	p := &plane{t: t}
 	p.keys, err = identity.Load(state, "guest")
 	must(t, err)
-	p.server, err = Embed("host", "127.0.0.1:0", t.TempDir(), host, slog.New(slog.DiscardHandler))
+	p.server, err = Embed("host", "127.0.0.1:0", dir, host, slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(p.server.Close)
 	return p

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -31,10 +32,12 @@ func (c *Client) persist(ctx context.Context, try func(context.Context) error) e
 		}
 		if refusal, final := errors.AsType[refusal](err); err == nil || final {
 			return refusal.error
+		} else if errors.Is(err, nats.ErrMaxPayload) {
+			return err
 		}
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("the control plane's store does not answer, as when a cluster has no majority: %w", err)
+			return fmt.Errorf("the control plane's store does not answer, as when its disk is full or a cluster has no majority: %w", err)
 		case <-time.After(rand.N(100 * time.Millisecond)):
 		}
 	}

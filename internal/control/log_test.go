@@ -48,7 +48,9 @@ func TestAReplayIsWholeWhileAServerCatchesUp(t *testing.T) {
 	defer cancel()
 	start, log := threeServers(t), Log{Name: "test", Records: -1, Bytes: -1}
 	first, _, third := start(0), start(1), start(2)
-	c, err := Connect(Config{Self: "host", Servers: []string{"a", "b", "c"}, Embedded: &Server{server: first}, Listener: deaf{}, Log: slog.New(slog.DiscardHandler)})
+	embedded := &Server{}
+	embedded.running.Store(&instance{Server: first})
+	c, err := Connect(Config{Self: "host", Servers: []string{"a", "b", "c"}, Embedded: embedded, Listener: deaf{}, Log: slog.New(slog.DiscardHandler)})
 	must(t, err)
 	defer c.Close()
 	for i := range records {
