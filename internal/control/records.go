@@ -53,6 +53,8 @@ func (c *Client) Records(ctx context.Context, t Table) (all map[string]Record, _
 			case entry, open := <-watcher.Updates():
 				if !open {
 					return ErrDown
+				} else if entry == nil && c.replicas == 1 { // None is behind, and the disk may have lost the last record.
+					return nil
 				} else if entry == nil {
 					continue
 				} else if all[entry.Key()] = (Record{entry.Value(), entry.Revision()}); entry.Revision() >= last {

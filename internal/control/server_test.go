@@ -71,3 +71,34 @@ func TestARecordIsReadBackOrRefusedAtOnce(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestATableThatLostItsLastRecordCanBeRead(t *testing.T) {
+	for name, damage := range map[string]func([]byte) []byte{
+		"cut":     func(b []byte) []byte { return b[:len(b)-5] },
+		"garbled": func(b []byte) []byte { return append(b[:len(b)-5], "wrong"...) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+			defer cancel()
+			dir := t.TempDir()
+			p := newPlaneIn(t, dir)
+			c := p.host()
+			for _, key := range []string{"a", "b"} {
+				_, err := c.Swap(ctx, "TEST", key, Record{Value: []byte(key)})
+				must(t, err)
+			}
+			p.server.Close()
+			path := filepath.Join(dir, "jetstream/$G/streams/KV_TEST/msgs/1.blk")
+			block, err := os.ReadFile(path)
+			must(t, err)
+			must(t, os.WriteFile(path, damage(block), 0o600))
+			c = newPlaneIn(t, dir).host()
+			if all, err := c.Records(ctx, "TEST"); err != nil || len(all) != 1 {
+				t.Fatalf("it has %v: %v", all, err)
+			}
+			_, err = c.Swap(ctx, "TEST", "b", Record{Value: []byte("b")})
+			must(t, err)
+		})
+	}
+}
