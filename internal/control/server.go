@@ -85,7 +85,8 @@ func (s *Server) start() (err error) {
 		ServerName: s.name, Host: s.host, Port: s.port, NoSigs: true,
 		TLSConfig: s.keys.Accepting(nil), TLSVerify: true, TLSTimeout: 5, CustomClientAuthentication: in.clients, AuthTimeout: 10,
 		MaxConn: 8192, MaxPending: 16 << 20,
-		JetStream: true, StoreDir: s.dir, DisableJetStreamBanner: true, JetStreamMaxMemory: 16 << 20, JetStreamMaxStore: 8 << 30,
+		WriteDeadline: time.Minute, // It is for all that waits, not for each message, and a link may be narrow.
+		JetStream:     true, StoreDir: s.dir, DisableJetStreamBanner: true, JetStreamMaxMemory: 16 << 20, JetStreamMaxStore: 8 << 30,
 		SyncAlways: true, // Or an acknowledged purge could be lost with the power.
 	})
 	if err != nil {
