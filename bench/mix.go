@@ -92,15 +92,21 @@ func pickTitle(random *rand.Rand) (title int) {
 }
 
 // watch is one viewing, on its own connection. The viewer's line is emulated by waiting
-// until it would have carried each segment. With a nil wait, no time passes.
-func (a *audience) watch(ctx context.Context, addr string, random *rand.Rand, wait func(time.Duration) bool) error {
+// until it would have carried each segment. With a nil wait, no time passes. One that is
+// under way has begun before the run, so that the audience is at once as it would be after an hour.
+func (a *audience) watch(ctx context.Context, addr string, random *rand.Rand, underWay bool, wait func(time.Duration) bool) error {
 	conn, err := dial(ctx, addr, nil)
 	if err != nil {
 		return err
 	}
 	defer conn.close()
 	title, line := pickTitle(random), mixLines[random.IntN(len(mixLines))]
-	length := min(mixSegments, 1+int(random.ExpFloat64()*mixStay))
+	first := 0
+	for underWay {
+		first = int(random.ExpFloat64() * mixStay)
+		underWay = first >= mixSegments
+	}
+	length := min(mixSegments, first+1+int(random.ExpFloat64()*mixStay))
 	playback, began, skipped := player.NewPlayback(mixLadder, mixSegment), time.Now(), time.Duration(0)
 	now := func() time.Duration { return time.Since(began) + skipped }
 	if wait == nil {
@@ -109,7 +115,7 @@ func (a *audience) watch(ctx context.Context, addr string, random *rand.Rand, wa
 	if err := conn.get(fmt.Sprintf("/titles/%d/manifest.mpd", title), anySize); err != nil {
 		return err
 	}
-	for segment := 0; segment < length && wait(playback.Wait(now())); segment++ {
+	for segment := first; segment < length && wait(playback.Wait(now())); segment++ {
 		rendition, asked, stalls := playback.Choose(now()), now(), playback.Stalls
 		var bytes byteSize
 		for _, bitrate := range []int64{mixLadder[rendition], mixAudio} {
@@ -141,7 +147,7 @@ func (m mix) fill(ctx context.Context, addr string) error {
 		warming.Go(func() (err error) {
 			random := rand.New(rand.NewPCG(m.seed, uint64(m.viewers+i)))
 			for n := 0; n < viewings && err == nil; n++ {
-				err = new(audience).watch(ctx, addr, random, nil)
+				err = new(audience).watch(ctx, addr, random, false, nil)
 			}
 			return err
 		})
@@ -168,21 +174,22 @@ func (m mix) measure(ctx context.Context, r *rig, s cacheServer) (figures, error
 		return nil, fmt.Errorf("warming: %w", err)
 	}
 
-	const arriving = 8 * time.Second
-	playing, stop := context.WithTimeout(ctx, arriving+m.duration)
+	const arriving, settling = 8 * time.Second, 10 * time.Second
+	playing, stop := context.WithTimeout(ctx, arriving+settling+m.duration)
 	defer stop()
 	seen, viewers := &audience{}, errgroup.Group{}
 	wait := func(d time.Duration) bool { return player.Sleep(playing, d) }
 	for i := range m.viewers {
 		viewers.Go(func() (err error) {
 			random := rand.New(rand.NewPCG(m.seed, uint64(i)))
-			for wait(arriving * time.Duration(i) / time.Duration(m.viewers)); err == nil && playing.Err() == nil; {
-				err = seen.watch(ctx, c.addr, random, wait)
+			wait(arriving * time.Duration(i) / time.Duration(m.viewers))
+			for underWay := true; err == nil && playing.Err() == nil; underWay = false {
+				err = seen.watch(ctx, c.addr, random, underWay, wait)
 			}
 			return err
 		})
 	}
-	wait(arriving)
+	wait(arriving + settling)
 	early, fetched := seen.reset(), r.origin.sent.Load()
 	costs, err := startCosts(server)
 	if failure := viewers.Wait(); err != nil || failure != nil {
