@@ -7,22 +7,22 @@ import (
 	"time"
 )
 
-// A recent is a set that forgets: after a while, or when another key takes the
-// same place. It is for what is only worth knowing.
+// recentKeys is how many keys a recent is sure to have room for.
+const recentKeys = 4096
+
+// A recent is a set that forgets a key after a while, or once recentKeys others
+// have been added since.
 type recent struct {
 	seed   maphash.Seed
 	memory time.Duration
 	latest atomic.Int64 // When a key was last added, in Unix nanoseconds.
 
-	mu   sync.Mutex
-	rows [4096]struct {
-		hash  uint64
-		added int64
-	}
+	mu           sync.Mutex
+	newer, older map[uint64]int64 // The same for each key, by its hash.
 }
 
 func newRecent(memory time.Duration) *recent {
-	return &recent{seed: maphash.MakeSeed(), memory: memory}
+	return &recent{seed: maphash.MakeSeed(), memory: memory, newer: map[uint64]int64{}, older: map[uint64]int64{}}
 }
 
 // key hashes two strings, which saves joining them.
@@ -38,9 +38,12 @@ func (r *recent) since(a, b string, now time.Time) (time.Duration, bool) {
 	hash := r.key(a, b)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	row := r.rows[hash%uint64(len(r.rows))]
-	ago := time.Duration(now.UnixNano() - row.added)
-	return ago, row.hash == hash && ago <= r.memory
+	added, ok := r.newer[hash]
+	if !ok {
+		added, ok = r.older[hash]
+	}
+	ago := time.Duration(now.UnixNano() - added)
+	return ago, ok && ago <= r.memory
 }
 
 func (r *recent) has(a, b string, now time.Time) bool {
@@ -53,10 +56,16 @@ func (r *recent) set(a, b string, member bool) {
 	hash := r.key(a, b)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if row := &r.rows[hash%uint64(len(r.rows))]; member {
-		row.hash, row.added = hash, time.Now().UnixNano()
-		r.latest.Store(row.added)
-	} else if row.hash == hash {
-		row.added = 0
+	if !member {
+		delete(r.newer, hash)
+		delete(r.older, hash)
+		return
 	}
+	if len(r.newer) == recentKeys {
+		clear(r.older)
+		r.newer, r.older = r.older, r.newer
+	}
+	now := time.Now().UnixNano()
+	r.newer[hash] = now
+	r.latest.Store(now)
 }
