@@ -160,3 +160,18 @@ func FuzzNews(f *testing.F) {
 		}
 	})
 }
+
+func TestLookupFindsWhatAllYields(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		h, name := Header(rapid.StringMatching(`([aAb]{0,2}[: ]{0,2}[ab :]{0,3}\r?\n?){0,6}`).Draw(t, "header")), rapid.StringMatching(`[ab]{1,2}`).Draw(t, "name")
+		var want []string
+		for n, value := range h.All() {
+			if SameName(n, name) {
+				want = append(want, value)
+			}
+		}
+		if got, found := h.Lookup(name); got != strings.Join(want, ", ") || found != (want != nil) {
+			t.Fatalf("got %q, %t; want %q", got, found, want)
+		}
+	})
+}

@@ -62,13 +62,20 @@ func SameName(a, b string) bool { return len(a) == len(b) && strings.EqualFold(a
 
 // Lookup returns the values of a field, joined by commas.
 func (h Header) Lookup(name string) (value string, found bool) {
-	for n, v := range h.All() {
+	// It is called often, so it looks no further into the other lines than it must.
+	for rest := string(h); len(rest) > len(name); {
+		line := rest
+		if end := strings.IndexByte(rest, '\n'); end >= 0 {
+			line, rest = rest[:end], rest[end+1:]
+		} else {
+			rest = ""
+		}
 		switch {
-		case !SameName(n, name):
+		case len(line) <= len(name) || line[len(name)] != ':' || !SameName(line[:len(name)], name):
 		case found:
-			value += ", " + v
+			value += ", " + trimSpace(line[len(name)+1:])
 		default:
-			value, found = v, true
+			value, found = trimSpace(line[len(name)+1:]), true
 		}
 	}
 	return value, found
@@ -91,6 +98,9 @@ func (h Header) Filter(keep func(name string) bool) Header {
 	var b HeaderBuilder
 	for name, value := range h.All() {
 		if keep(name) {
+			if b.text.Cap() == 0 {
+				b.text.Grow(min(len(h), 256)) // No more: the copy may be small, and long kept.
+			}
 			b.Add(name, value)
 		}
 	}

@@ -131,6 +131,9 @@ func (n Name) Check() error {
 // climbs looks for ".." in every spelling that some origin would honour:
 // escaped any number of times, beside a backslash, or before ";parameters".
 func climbs(path string) bool {
+	if strings.IndexByte(path, '%') < 0 && !strings.Contains(path, "..") {
+		return false
+	}
 	dots := 0 // In the current segment; negative once it holds anything else.
 	for i := 0; i < len(path); i++ {
 		c := path[i]

@@ -10,6 +10,9 @@ import (
 // http.ParseTime, which takes one-digit hours, runs of spaces and other zones: a
 // date that is not understood makes a response stale, and a misread one may not.
 func parseDate(text string) (time.Time, bool) {
+	if text == "" {
+		return time.Time{}, false
+	}
 	for _, layout := range []string{http.TimeFormat, "Monday, 02-Jan-06 15:04:05 GMT", time.ANSIC} {
 		date, err := time.Parse(layout, strings.ToUpper(text))
 		if err != nil {

@@ -1,6 +1,7 @@
 package httpcache
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -20,12 +21,16 @@ const (
 // FormatOf returns what a name says it is. Content-Type is too often wrong, and
 // comes too late: a tracker redirects other requests without asking the origin.
 func FormatOf(name ccn.Name) Format {
-	path := ccn.Name(name.Path())
-	switch last := name[strings.LastIndexByte(string(path), '/')+1:]; {
-	case path.HasExtension(".mpd"):
+	whole := name.Path()
+	switch extension := path.Ext(whole); {
+	case ccn.SameName(extension, ".mpd"):
 		return DASH
-	case path.HasExtension(".m3u8") || path.HasExtension(".m3u"):
+	case ccn.SameName(extension, ".m3u8") || ccn.SameName(extension, ".m3u"):
 		return HLS
+	case strings.IndexByte(string(name), '=') < 0:
+		return NoManifest
+	}
+	switch last := name[strings.LastIndexByte(whole, '/')+1:]; {
 	case !strings.Contains(string(last), "format=m") || isSegment(last):
 	case strings.Contains(string(last), "format=mpd"):
 		return DASH

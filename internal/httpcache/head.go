@@ -132,8 +132,10 @@ func (x Exchange) describe(status int, header ccn.Header) (*ccn.Head, bool) {
 	}
 	h := &ccn.Head{
 		Status: status, Born: born(header, date, x.Sent, x.Received), Live: x.Live, Purge: x.Purge, Source: x.Source,
-		Header: header.Filter(func(name string) bool { return !IsCORS(name) }).Without("Age", "Accept-Ranges"),
-		CORS:   header.Filter(IsCORS), Site: x.Request.Get("Origin"), BySite: bySite,
+		Header: header.Filter(func(name string) bool {
+			return !IsCORS(name) && !ccn.SameName(name, "Age") && !ccn.SameName(name, "Accept-Ranges")
+		}),
+		CORS: header.Filter(IsCORS), Site: x.Request.Get("Origin"), BySite: bySite,
 		Vary: vary, Variant: variant.Header(),
 	}
 	x.setLifetimes(h, date)
