@@ -28,7 +28,7 @@
 // and audio in segments of 2 s. There are three bitrates, and lines of 3 to
 // 100 Mbit/s, which are emulated by waiting. The catalogue is about six times
 // the cache, which 240 viewings fill first. The players come within 8 s, each somewhere in a
-// title, and the count begins 10 s later. "Viewers per core" is the seconds of
+// title, and the count begins 20 s later. "Viewers per core" is the seconds of
 // video delivered for each second of server CPU. As with misses, work that is put
 // off is waited for.
 //

@@ -174,7 +174,7 @@ func (m mix) measure(ctx context.Context, r *rig, s cacheServer) (figures, error
 		return nil, fmt.Errorf("warming: %w", err)
 	}
 
-	const arriving, settling = 8 * time.Second, 10 * time.Second
+	const arriving, settling = 8 * time.Second, 20 * time.Second
 	playing, stop := context.WithTimeout(ctx, arriving+settling+m.duration)
 	defer stop()
 	seen, viewers := &audience{}, errgroup.Group{}
