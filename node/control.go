@@ -49,7 +49,7 @@ func (n *Node) connect(listener control.Listener) (control.Bus, error) {
 	if len(f.Control) == 0 {
 		return control.Alone{Self: n.Name, Listener: listener}, nil
 	}
-	config := control.Config{Self: n.Name, Servers: f.Control, Host: identity.Cluster, Keys: n.keys, Embedded: n.server, Listener: listener, Log: n.log}
+	config := control.Config{Self: n.Name, Servers: f.Control, Host: identity.Cluster, Keys: n.keys, Embedded: n.server, Listener: listener, Tracker: n.Is(fleet.Tracker), Log: n.log}
 	if host := f.ControlHost(); host != nil {
 		config.Host = host.Name
 	}

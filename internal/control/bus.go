@@ -2,7 +2,7 @@
 // or outside. What the messages mean is up to its users.
 //
 //	vipeer.ask.NODE, vipeer.all   questions, each with its answer
-//	vipeer.report                 what each node says of itself, again and again
+//	vipeer.report.all, .trackers  what each node says of itself, again and again
 //	vipeer.log.NAME               a log, in the stream VIPEER_NAME
 //	vipeer.jobs.…                 the coordinator of jobs, and its workers
 package control
@@ -46,7 +46,8 @@ type Bus interface {
 	Ask(ctx context.Context, node string, question []byte) ([]byte, error)
 	// AskAll passes on answers until there are enough, or ctx ends.
 	AskAll(ctx context.Context, question []byte, each func(answer []byte) (enough bool)) error
-	Report(report []byte)
+	// Report reaches the trackers, or all nodes.
+	Report(report []byte, toAll bool)
 	Close()
 }
 
@@ -87,7 +88,7 @@ func (a Alone) AskAll(ctx context.Context, question []byte, each func([]byte) bo
 }
 
 // Report implements Bus.
-func (Alone) Report([]byte) {}
+func (Alone) Report([]byte, bool) {}
 
 // Close implements Bus.
 func (Alone) Close() {}

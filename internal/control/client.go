@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	askPrefix, askAll, reports = "vipeer.ask.", "vipeer.all", "vipeer.report"
+	askPrefix, askAll                 = "vipeer.ask.", "vipeer.all"
+	toEveryone, toTrackers, anyReport = "vipeer.report.all", "vipeer.report.trackers", "vipeer.report.*"
 
 	// MostMessage is NATS's max_payload, unless an operator has raised it.
 	MostMessage = 1 << 20
@@ -38,6 +39,7 @@ type Config struct {
 	Keys     *identity.Credentials
 	Embedded *Server // In place of those three, where this node has the server.
 	Listener Listener
+	Tracker  bool // Whether it hears every report.
 	Log      *slog.Logger
 }
 
@@ -84,8 +86,12 @@ func Connect(config Config) (_ *Client, err error) {
 	if c.streams, err = jetstream.New(c.conn); config.Listener == nil {
 		return c, err
 	}
+	heard := toEveryone
+	if config.Tracker {
+		heard = anyReport // One subscription keeps them in order.
+	}
 	for subject, handle := range map[string]nats.MsgHandler{
-		askPrefix + config.Self: answer, askAll: answer, reports: func(m *nats.Msg) { config.Listener.Hear(m.Data) },
+		askPrefix + config.Self: answer, askAll: answer, heard: func(m *nats.Msg) { config.Listener.Hear(m.Data) },
 	} {
 		subscription, failure := c.conn.Subscribe(subject, handle)
 		if err = errors.Join(err, failure); failure == nil {
@@ -227,7 +233,13 @@ func (c *Client) AskAll(ctx context.Context, question []byte, each func([]byte) 
 }
 
 // Report implements Bus.
-func (c *Client) Report(report []byte) { c.Notify(reports, report) }
+func (c *Client) Report(report []byte, toAll bool) {
+	if toAll {
+		c.Notify(toEveryone, report)
+	} else {
+		c.Notify(toTrackers, report)
+	}
+}
 
 // Close implements Bus. It waits for the questions that are being answered.
 func (c *Client) Close() {

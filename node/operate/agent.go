@@ -160,7 +160,7 @@ func (a *Agent) Close() {
 	a.cancel()
 	a.workers.Wait()
 	if a.bus != nil {
-		a.bus.Report(encode(signature{Node: a.Self, Versions: OwnVersions()})) // Without a start, it says goodbye.
+		a.bus.Report(encode(signature{Node: a.Self, Versions: OwnVersions()}), true) // Without a start, it says goodbye.
 		a.bus.Close()
 	}
 	_ = a.savePurges()

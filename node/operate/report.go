@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -48,9 +49,38 @@ type heard struct {
 	at time.Time
 }
 
-// reportPeriod grows with the fleet, as every node hears every other.
+// reportPeriod grows with the fleet, as every tracker hears every node.
 func reportPeriod(f *fleet.Fleet) time.Duration {
 	return max(500*time.Millisecond, time.Duration(len(f.Nodes))*5*time.Millisecond)
+}
+
+// repeatEvery is how many periods pass before all nodes get a report that has no
+// news. What NATS sends for those grows with the square of the fleet.
+func repeatEvery(f *fleet.Fleet) int { return min(8, 1+len(f.Nodes)/30) }
+
+// hearingPeriod is the longest that this node waits for another's next report.
+func (a *Agent) hearingPeriod() time.Duration {
+	f := a.Fleet()
+	if f.Node(a.Self).Is(fleet.Tracker) {
+		return reportPeriod(f)
+	}
+	return time.Duration(repeatEvery(f)) * reportPeriod(f)
+}
+
+// A crier decides which reports go to all nodes, and not just to the trackers.
+type crier struct {
+	told  Report
+	quiet int // Periods since.
+}
+
+// toAll is true for news, which a change of load is not. A node that joins must soon learn of the leading planner.
+func (c *crier) toAll(r Report, every int) bool {
+	r.Stored, r.Connections, r.Load = 0, 0, Load{}
+	if c.quiet++; c.quiet < every && !r.Leads && reflect.DeepEqual(r, c.told) {
+		return false
+	}
+	c.told, c.quiet = r, 0
+	return true
 }
 
 // Report returns this node's.
@@ -101,12 +131,14 @@ func (a *Agent) load() Load {
 }
 
 func (a *Agent) keepReporting() {
+	var c crier
 	for {
 		f, reading := a.Fleet(), a.Measure()
 		a.mu.Lock()
 		a.gauge.take(reading, f.Node(a.Self).Bandwidth, time.Now())
 		a.mu.Unlock()
-		a.bus.Report(encode(a.Report()))
+		r := a.Report()
+		a.bus.Report(encode(r), c.toAll(r, repeatEvery(f)))
 		if !a.pause(reportPeriod(f)) {
 			return
 		}
@@ -139,7 +171,7 @@ func (a *Agent) Hear(text []byte) {
 
 // fresh returns the reports that can still be believed.
 func (a *Agent) fresh() map[string]Report {
-	oldest, fresh := time.Now().Add(-3*reportPeriod(a.Fleet())), map[string]Report{}
+	oldest, fresh := time.Now().Add(-3*a.hearingPeriod()), map[string]Report{}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for name, r := range a.reports {
@@ -158,7 +190,7 @@ func (a *Agent) reaches(node string) bool {
 func (a *Agent) present() map[string]bool {
 	f, fresh, present := a.Fleet(), a.fresh(), map[string]bool{a.Self: true}
 	a.mu.Lock()
-	newcomer := time.Since(a.connected) < 2*reportPeriod(f)
+	newcomer := time.Since(a.connected) < 2*a.hearingPeriod()
 	a.mu.Unlock()
 	for _, name := range f.Names() {
 		if _, heard := fresh[name]; heard || newcomer || a.reaches(name) {
