@@ -1,5 +1,5 @@
 # From the root of the repository:  docker build -f deploy/Dockerfile -t vipeer .
-FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+FROM --platform=$BUILDPLATFORM golang:1.27 AS build
 ARG TARGETARCH
 WORKDIR /src
 COPY . .
