@@ -42,7 +42,7 @@ func startSeaweed(t *testing.T) seaweed {
 		-master.volumeSizeLimitMB=64 -volume.max=16 -volume.minFreeSpace=100MiB -volume.preStopSeconds=0 -filer.localSocket=filer.sock
 		-s3 -s3.config=s3.json -s3.domainName=s3.test -s3.port.iceberg=0 -s3.localSocket=s3.sock`)
 	var address string
-	for _, flag := range strings.Fields("master.port master.port.grpc volume.port volume.port.grpc filer.port filer.port.grpc s3.port.grpc s3.port") {
+	for flag := range strings.FieldsSeq("master.port master.port.grpc volume.port volume.port.grpc filer.port filer.port.grpc s3.port.grpc s3.port") {
 		address = ports.Reserve(t)
 		port := strings.TrimPrefix(address, "127.0.0.1:")
 		args = append(args, "-"+flag+"="+port)

@@ -56,7 +56,7 @@ func TestEverySchedulerRunsJobsOnTheFleetsOwnViews(t *testing.T) {
 			l, err := c.List(t.Context())
 			return err == nil && strings.Split(l.Scheduler, ":")[0] == name
 		})
-		if job, result := runJob(t, c, cluster.Submission{Spec: jobs.Spec{Kind: "popularity"}}); result != "pop\t/a/\t2\n" || job.Stage != 1 {
+		if job, result := runJob(t, c, cluster.Submission{Kind: "popularity"}); result != "pop\t/a/\t2\n" || job.Stage != 1 {
 			t.Errorf("%s: %+v gave %q", name, job, result)
 		}
 	}
@@ -71,7 +71,7 @@ func TestAJobIsSubmittedOnceFailsWithItsCauseAndNeedsTheToken(t *testing.T) {
 	in := &jobs.Cutter{Store: c.Storer(t.Context())}
 	_, _ = io.WriteString(in, "time,user,item\nsoon,ann,a\n")
 	blobs, _ := in.Blobs()
-	bad := cluster.Submission{Spec: jobs.Spec{Kind: "popularity", Input: blobs}, Token: "once"}
+	bad := cluster.Submission{Kind: "popularity", Input: blobs, Token: "once"}
 	first, _ := runJob(t, c, bad)
 	if again, _ := runJob(t, c, bad); first.State != cluster.Failed || first.Retries != 0 || !strings.Contains(first.Error, "stdin:2:") || again.ID != first.ID {
 		t.Errorf("%+v, and then %+v", first, again)

@@ -90,7 +90,7 @@ func leastEarned(wanted *forecast, titles []candidate, storage float64) float64 
 	}
 	typical.Bytes, typical.ViewBytes = typical.Bytes/int64(len(titles)), typical.ViewBytes/int64(len(titles))
 	for _, t := range wanted.titles[titles[len(titles)-1].rank+1:] {
-		all = append(all, candidate{Title: plan.Title{Contents: typical, Views: t.Views}})
+		all = append(all, candidate{Contents: typical, Views: t.Views})
 	}
 	slices.SortFunc(all, func(a, b candidate) int { return cmp.Compare(b.earns(), a.earns()) })
 	for _, t := range all {

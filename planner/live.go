@@ -58,7 +58,7 @@ func (a analytics) Plan(ctx context.Context, request operate.MakeRequest) (*plan
 	if w.state, w.inForce, err = a.agent.Plans(ctx); err != nil {
 		return nil, nil, err
 	}
-	forecast := jobs.Spec{Kind: "forecast", Settings: steps.Settings{Until: w.now.Unix() + 1, Horizon: fleet.Duration(Horizon(layout.Fleet))}}
+	forecast := jobs.Spec{Kind: "forecast", Until: w.now.Unix() + 1, Horizon: fleet.Duration(Horizon(layout.Fleet))}
 	if err := w.run(ctx, forecast, func(result io.Reader) (err error) {
 		w.expected, err = steps.ReadForecast(result)
 		return err
@@ -97,9 +97,9 @@ func (w *workflow) run(ctx context.Context, spec jobs.Spec, read func(result io.
 }
 
 func (w *workflow) place(ctx context.Context, in *place.Instance) (placement place.Placement, err error) {
-	spec := jobs.Spec{Kind: "place", Settings: steps.Settings{Time: cmp.Or(w.Time, defaultTime), Gap: CloseEnough}}
+	spec := jobs.Spec{Kind: "place", Time: cmp.Or(w.Time, defaultTime), Gap: CloseEnough}
 	if w.Generations != 0 {
-		spec = jobs.Spec{Kind: "demes", Settings: steps.Settings{Generations: w.Generations}}
+		spec = jobs.Spec{Kind: "demes", Generations: w.Generations}
 	}
 	input := &jobs.Cutter{Store: w.Storer(ctx)}
 	if err = in.Pack(input); err == nil {

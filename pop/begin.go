@@ -179,7 +179,7 @@ func (p *PoP) probe(s *service, in *ccn.Interest, kind ccn.Probe) (chunk.Answer,
 		return chunk.Answer{}, err
 	}
 	_ = empty.Fill(http.NoBody, nil)
-	return chunk.Answer{Data: ccn.Data{Head: head, FromOrigin: true}, Chunk: empty}, nil
+	return chunk.Answer{Head: head, FromOrigin: true, Chunk: empty}, nil
 }
 
 // describePart makes the head from a 206 response, if that holds whole chunks of

@@ -137,7 +137,7 @@ func (p *PoP) await(f *fetch, in *ccn.Interest, deadline time.Time) (chunk.Answe
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for {
-		answer := chunk.Answer{Data: ccn.Data{Head: f.head, FromOrigin: true}}
+		answer := chunk.Answer{Head: f.head, FromOrigin: true}
 		switch held := f.chunks[in.Chunk]; {
 		case f.head != nil && f.head.EndsBefore(in.Chunk):
 			answer.Chunk = chunk.Empty

@@ -50,7 +50,7 @@ func (r *response) failed() bool {
 
 func (r *response) unshared() chunk.Answer {
 	head := &ccn.Head{Status: r.StatusCode, Header: httpcache.EndToEnd(r.header), Length: r.ContentLength, Born: time.Now()}
-	return chunk.Answer{Data: ccn.Data{Head: head, Unshared: true, FromOrigin: true}, Stream: r.Body}
+	return chunk.Answer{Head: head, Unshared: true, FromOrigin: true, Stream: r.Body}
 }
 
 func (s *service) pass(ctx context.Context, in *ccn.Interest) (chunk.Answer, error) {

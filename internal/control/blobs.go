@@ -63,7 +63,7 @@ func (c *Client) withBlobs(ctx context.Context, b Bucket, do func(context.Contex
 func (c *Client) PutBlob(ctx context.Context, b Bucket, name string, blob []byte) error {
 	digest := sha256.New()
 	digest.Write(blob)
-	info := jetstream.ObjectInfo{ObjectMeta: jetstream.ObjectMeta{Name: name}, Bucket: b.Name, Size: uint64(len(blob)), Digest: jetstream.GetObjectDigestValue(digest)}
+	info := jetstream.ObjectInfo{Name: name, Bucket: b.Name, Size: uint64(len(blob)), Digest: jetstream.GetObjectDigestValue(digest)}
 	var failed []string
 	err := c.withBlobs(ctx, b, func(ctx context.Context, _ jetstream.ObjectStore) error {
 		info.NUID = rand.Text()

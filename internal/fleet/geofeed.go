@@ -104,7 +104,7 @@ type geofeedReader struct {
 }
 
 func parseGeofeed(file string, text []byte) (*Geofeed, error) {
-	r := geofeedReader{checker: checker{Fleet: &Fleet{file: file}}, places: map[Place]int32{}}
+	r := geofeedReader{Fleet: &Fleet{file: file}, places: map[Place]int32{}}
 	if len(text) > maxGeofeedSize {
 		r.faultAt(0, "the geofeed is larger than %s, which is the limit; merge neighbouring prefixes", Size(maxGeofeedSize))
 		return nil, r.err()

@@ -72,7 +72,7 @@ func Decode(file string, text []byte, into any) *Document {
 // decode notes in f the line of each value.
 func decode(f *Fleet, text []byte, into any) checker {
 	f.lines = map[string]int{}
-	r := &reader{checker: checker{Fleet: f}}
+	r := &reader{Fleet: f}
 	if root := r.document(text); root != nil {
 		r.read(root, reflect.ValueOf(into).Elem(), "", "the file")
 	}

@@ -8,6 +8,7 @@ package purge
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -174,9 +175,7 @@ func (t *Table) add(p ccn.Purge, skip bool) bool {
 func (t *Table) index(p ccn.Purge) {
 	if len(p.Patterns) > 2*len(t.matches) { // Growing step by step would cost more than the rest.
 		larger := make(map[uint64]Match, len(t.matches)+len(p.Patterns))
-		for hash, m := range t.matches {
-			larger[hash] = m
-		}
+		maps.Copy(larger, t.matches)
 		t.matches = larger
 	}
 	t.patterns += weight(p)

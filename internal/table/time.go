@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -186,10 +187,8 @@ func (c *clock) parse(text string) (t time.Time, layout string, ok bool) {
 		t, layout = parsed, candidate
 		return err == nil
 	}
-	for _, used := range c.used {
-		if fits(used) {
-			return t, layout, true
-		}
+	if slices.ContainsFunc(c.used, fits) {
+		return t, layout, true
 	}
 	for candidate := range c.layouts {
 		if fits(candidate) {

@@ -29,8 +29,8 @@ func TestRatiosArePairedBySeed(t *testing.T) {
 	var runs []*Run
 	for _, bytes := range []int64{10, 1000, 0} {
 		runs = append(runs,
-			&Run{Point: Point{Strategy: "half"}, Sim: &sim.Result{OriginBytes: bytes / 2}},
-			&Run{Point: Point{Strategy: "lce"}, Sim: &sim.Result{OriginBytes: bytes}})
+			&Run{Strategy: "half", Sim: &sim.Result{OriginBytes: bytes / 2}},
+			&Run{Strategy: "lce", Sim: &sim.Result{OriginBytes: bytes}})
 	}
 	r := Summarize(Parameters{Baseline: "lce"}, runs)
 	half, lce := r.Summaries[0], r.Summaries[1]

@@ -47,7 +47,7 @@ type Workload struct {
 
 // UnmarshalText reads a workload that is only the name of a kind.
 func (w *Workload) UnmarshalText(text []byte) error {
-	*w = Workload{Spec: workload.Spec{Kind: string(text)}}
+	*w = Workload{Kind: string(text)}
 	return nil
 }
 
@@ -64,7 +64,7 @@ func (e *Experiment) Choose(name string) {
 	e.Workloads = or(slices.DeleteFunc(e.Workloads, func(w Workload) bool {
 		w, _ = w.complete(nil) // Its faults are for later.
 		return w.Name != name
-	}), Workload{Spec: workload.Spec{Kind: name}})
+	}), Workload{Kind: name})
 }
 
 // stdin stands for a trace that is piped in.

@@ -56,7 +56,7 @@ func (n *network) adopt(name string, open func() (netns.NsHandle, error)) error 
 		} else if h.Handle, err = netlink.NewHandleAt(h.namespace, unix.NETLINK_ROUTE); err != nil {
 			return err
 		}
-		return h.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}})
+		return h.LinkSetUp(&netlink.Device{Name: "lo"})
 	})
 	if n.hosts[name] = h; err != nil {
 		return fmt.Errorf("making the namespace of %s: %w", name, err)

@@ -37,7 +37,7 @@ func (c Config) script() (*script, error) {
 		}
 	}
 	part := busiest(c.Trace.Requests, c.Duration.Seconds())
-	s := &script{Trace: workload.Trace{Edges: c.Trace.Edges}, Start: part[0].Time, Duration: c.Duration}
+	s := &script{Edges: c.Trace.Edges, Start: part[0].Time, Duration: c.Duration}
 	s.Warmup = seconds(part[int(c.Warmup*float64(len(part)))].Time - s.Start)
 	s.takeSessions(c.Trace)
 	s.takeRequests(c.Trace, part)

@@ -132,7 +132,7 @@ type bar struct {
 func (b bar) Plot(c draw.Canvas, p *plot.Plot) {
 	x, y := p.Transforms(&c)
 	left, right, low, high := x(b.from), x(b.to), y(b.y)-barWidth/2.0, y(b.y)+barWidth/2.0
-	b.fill.Thumbnail(&draw.Canvas{Canvas: c.Canvas, Rectangle: vg.Rectangle{Min: vg.Point{X: left, Y: low}, Max: vg.Point{X: right, Y: high}}})
+	b.fill.Thumbnail(&draw.Canvas{Canvas: c.Canvas, Min: vg.Point{X: left, Y: low}, Max: vg.Point{X: right, Y: high}})
 }
 
 func fill(i, n int) *plotter.Polygon { return &plotter.Polygon{Color: shade(i, n), LineStyle: outline} }

@@ -32,7 +32,7 @@ func resultsOf(strategies []string, seeds []uint64, fill func(run *experiment.Ru
 		for _, seed := range seeds {
 			for _, size := range p.Sizes {
 				for i, strategy := range strategies {
-					runs = append(runs, &experiment.Run{Point: experiment.Point{Workload: w.Name, Strategy: strategy, Size: size}, Seed: seed})
+					runs = append(runs, &experiment.Run{Workload: w.Name, Strategy: strategy, Size: size, Seed: seed})
 					fill(runs[len(runs)-1], i)
 				}
 			}
@@ -106,7 +106,7 @@ func TestTheDrawIsSetAgainstAlwaysAndNever(t *testing.T) {
 func TestALabReportHasItsViewersLinksAndNotes(t *testing.T) {
 	r := resultsOf([]string{"lce"}, []uint64{1}, func(run *experiment.Run, _ int) {
 		run.Lab = &lab.Result{Viewing: lab.Viewing{Players: 3, Bitrate: 8e5}, Notes: []string{"the machine was busy"}, Links: []lab.LinkResult{
-			{LinkResult: sim.LinkResult{Between: [2]string{"a", "b"}}, Configured: lab.Quality{Rate: 1e8}, Measured: lab.Quality{Rate: 9.5e7}},
+			{Between: [2]string{"a", "b"}, Configured: lab.Quality{Rate: 1e8}, Measured: lab.Quality{Rate: 9.5e7}},
 		}}
 	})
 	r.Parameters.Lab = &experiment.Lab{}

@@ -139,7 +139,7 @@ func (n *network) addFolders(views *demand.Builder, inTitles []bool) {
 func (n *network) addObject(folder string, object int32, renditions int) {
 	t, o := n.titles[folder], &n.Trace.Objects[object]
 	if t == nil {
-		t = &title{Title: plan.Title{Folder: folder, Contents: plan.Contents{Prefixes: []string{n.prefix + folder}}}}
+		t = &title{Folder: folder, Prefixes: []string{n.prefix + folder}}
 		n.titles[folder] = t
 	}
 	t.objects, t.Bytes, t.ViewBytes = append(t.objects, object), t.Bytes+o.Bytes, t.ViewBytes+int64(plan.Watched*float64(o.Bytes))/int64(renditions)

@@ -72,7 +72,7 @@ func Read(source Source, network Network, seed uint64) (*Trace, error) {
 	} else if err := source.checkSizes(); err != nil {
 		return nil, err
 	}
-	l := &loader{Trace: Trace{Edges: network.Edges}, edges: newEdgeIndex(network.Edges), objects: map[string]int32{}}
+	l := &loader{Edges: network.Edges, edges: newEdgeIndex(network.Edges), objects: map[string]int32{}}
 	trace := traceLayout(l.edges)
 	rows, err := table.Open(source.File, source.Columns, trace, viewsLayout())
 	if err != nil {

@@ -120,7 +120,7 @@ func (x *Exchange) checkForwarded() error {
 
 // From returns the name of what a player gets by a path that it has from a manifest.
 func (n Names) From(manifest ccn.Name, target string) (ccn.Name, error) {
-	x := &Exchange{Request: Request{Target: target}}
+	x := &Exchange{Target: target}
 	if err := n.routes.resolve(x); err != nil {
 		return "", err
 	}

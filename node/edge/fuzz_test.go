@@ -24,14 +24,14 @@ func FuzzTargetsAndForwardingFields(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	e := &Edge{Config: Config{Node: &network.Nodes[0]}, routes: routesOf(network, nil)}
+	e := &Edge{Node: &network.Nodes[0], routes: routesOf(network, nil)}
 	f.Add("", "/open/a.mpd?tok=1&CMCD=nor%3D%22b%22", "192.0.2.1, 10.0.0.2:80")
 	f.Add("", carryPath+"dG9rPTE/open/1.m4s?x", "[2001:db8::1]:80,10.0.0.2")
 	f.Add("", TokenPath+"a.b.c/signed/1.m4s", "::ffff:192.0.2.1")
 	f.Add("", "/signed/a;URISigningPackage=a.b.c/1.m4s?URISigningPackage=d&e", "unknown")
 	f.Add("TV.test.:80", "http://tv.test/a?v=1&w=2", "")
 	f.Fuzz(func(t *testing.T, host, target, hops string) {
-		x := &Exchange{Request: Request{Host: host, Target: target}}
+		x := &Exchange{Host: host, Target: target}
 		if e.routes.resolve(x) == nil {
 			wantCarried(t, e, x)
 		}
@@ -39,12 +39,12 @@ func FuzzTargetsAndForwardingFields(f *testing.F) {
 		// A proxy appends the address that it sees, so nothing before that can count.
 		viewer, proxy := netip.MustParseAddr("192.0.2.9"), netip.MustParseAddr("10.0.0.1")
 		for peer, field := range map[netip.Addr]string{viewer: hops, proxy: hops + ", 192.0.2.9:4711, 10.0.0.2"} {
-			x := &Exchange{Request: Request{Peer: peer, Header: ccn.Header("").With("X-Forwarded-For", field)}}
+			x := &Exchange{Peer: peer, Header: ccn.Header("").With("X-Forwarded-For", field)}
 			if got, _ := e.viewer(x); got != viewer && x.Header != "" {
 				t.Errorf("from %v, %q names %v", peer, field, got)
 			}
 		}
-		x = &Exchange{Request: Request{Peer: proxy, Header: ccn.Header("").With("X-Forwarded-For", hops)}}
+		x = &Exchange{Peer: proxy, Header: ccn.Header("").With("X-Forwarded-For", hops)}
 		got, _ := e.viewer(x)
 		if want, err := netip.ParseAddrPort(hops); !got.IsValid() || err == nil && want.Addr().Zone() == "" && got != want.Addr().Unmap() {
 			t.Errorf("%q names %v", hops, got)
@@ -66,7 +66,7 @@ func wantCarried(t *testing.T, e *Edge, x *Exchange) {
 		return x.carriedToken() + " " + string(x.appendParameters(nil, func(name string) bool { return slices.Contains(x.service.carried, name) }))
 	}
 	path := x.service.EdgePath() + "1.m4s"
-	segment := &Exchange{Request: Request{Target: x.carry() + path}}
+	segment := &Exchange{Target: x.carry() + path}
 	if logged := withoutTokens(segment.Target); logged != path {
 		t.Errorf("%q is logged as %q", segment.Target, logged)
 	}

@@ -106,7 +106,7 @@ func NamesOf(f *fleet.Fleet) Names { return Names{routesOf(f, nil)} }
 
 // Of returns the name of what a player would get by a path on a host.
 func (n Names) Of(host, target string) (ccn.Name, error) {
-	x := &Exchange{Request: Request{Host: host, Target: target}}
+	x := &Exchange{Host: host, Target: target}
 	err := n.routes.resolve(x)
 	return x.name, err
 }
@@ -175,7 +175,7 @@ func (r *route) appendName(name []byte, target string) (_ []byte, cmcd string) {
 func (e *Edge) related(x *Exchange, reference string) (ccn.Name, bool) {
 	target := manifest.Resolve("http://"+x.Host+x.carried+x.Target, reference)
 	rest, onHost := strings.CutPrefix(strings.TrimPrefix(strings.TrimPrefix(target, "http://"), "https://"), x.Host+"/")
-	other := &Exchange{Request: Request{Host: x.Host, Target: "/" + rest}}
+	other := &Exchange{Host: x.Host, Target: "/" + rest}
 	if !onHost || e.routes.resolve(other) != nil || other.service != x.service || other.rule.Pass && !x.rule.Pass {
 		return "", false
 	}

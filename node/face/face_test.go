@@ -120,7 +120,7 @@ func (l *link) dial(config *tls.Config) (session, error) {
 }
 
 func whole(*ccn.Interest) (chunk.Answer, error) {
-	return chunk.Answer{Data: ccn.Data{Head: head}, Chunk: chunk.Bytes(payload)}, nil
+	return chunk.Answer{Head: head, Chunk: chunk.Bytes(payload)}, nil
 }
 
 func receive(answer chunk.Answer, err error) error {

@@ -79,7 +79,7 @@ func TestANeighbourThatOnlyReceivesIsNotTakenForDead(t *testing.T) {
 		small := *head
 		small.Length = 256 << 10 // Too little for a window update.
 		server := l.serve(func(*ccn.Interest) (chunk.Answer, error) {
-			return chunk.Answer{Data: ccn.Data{Head: &small}, Chunk: chunk.Bytes(payload[:small.Length])}, nil
+			return chunk.Answer{Head: &small, Chunk: chunk.Bytes(payload[:small.Length])}, nil
 		})
 		l.narrow()
 		f, results := l.client(), make(chan error, 12)

@@ -121,7 +121,7 @@ func sourceOf(o *contentstore.Object, number int64) (s replication.Source) {
 
 // open returns an answer from the store. It has no Chunk if that is missing.
 func open(o *contentstore.Object, number int64) chunk.Answer {
-	answer := chunk.Answer{Data: ccn.Data{Head: o.ClearHead()}, Chunk: chunk.Empty}
+	answer := chunk.Answer{Head: o.ClearHead(), Chunk: chunk.Empty}
 	if !o.Head.EndsBefore(number) {
 		answer.Chunk = o.Open(number, new(contentstore.Chunk))
 	}
@@ -212,7 +212,7 @@ func (q *question) take(f *fill) (Result, error) {
 		q.out.Vary = head.Vary
 		return Result{}, errAgain
 	}
-	result := Result{Answer: chunk.Answer{Data: f.data}, Stored: f.stored}
+	result := Result{Data: f.data, Stored: f.stored}
 	switch {
 	case f.data.Unchanged && q.stale != nil:
 		o := q.Store.FindVersion(q.in.Name, head.Version)

@@ -120,7 +120,7 @@ func (a *Agent) Logs(ctx context.Context, request LogsRequest) (*LogsResult, err
 		answers[a.Self], silence = own, "there is no control plane to ask it through; call it with --via"
 	}
 
-	r := &LogsResult{Query: q, Found: accesslog.Found{Lines: []accesslog.Line{}}}
+	r := &LogsResult{Query: q, Lines: []accesslog.Line{}}
 	for _, o := range a.outcomes(answers) {
 		if n := f.Node(o.Node); n == nil || !n.Fetches() {
 			continue

@@ -30,7 +30,7 @@ func TestMessagesOfAnotherFormatAreNotActedOnAndNameBothFormats(t *testing.T) {
 }
 
 func TestAStateFileOfAnotherFormatIsIgnoredAndRemarkedOn(t *testing.T) {
-	a := &Agent{Config: Config{Dir: t.TempDir(), Log: slog.New(slog.DiscardHandler)}, unread: map[string]string{}}
+	a := &Agent{Dir: t.TempDir(), Log: slog.New(slog.DiscardHandler), unread: map[string]string{}}
 	_ = os.WriteFile(filepath.Join(a.Dir, drainsFile), []byte(`{"version": 2, "number": {}, "nodes": ["nice"]}`), 0o600)
 	a.loadDrains()
 	if remarks := strings.Join(a.unreadRemarks(), ""); len(a.DrainedNodes()) > 0 || !strings.Contains(remarks, drainsFile+" has format 2") {

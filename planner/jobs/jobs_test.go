@@ -61,7 +61,7 @@ func randomLog(views int) string {
 
 func TestPopularityKeepsAwkwardNamesAsText(t *testing.T) {
 	file := saved(t, "user;title;time;region\n1;=cmd();1700000000;Île\n2;=cmd();1700000001;Île\n3;\"a\tb\n\x1b\"\"\\\";1700000002;Île\n4;z;1700000003;\n5;late;1800000000;\n")
-	spec := Spec{Kind: "popularity", Settings: steps.Settings{Until: 1800000000}}
+	spec := Spec{Kind: "popularity", Until: 1800000000}
 	if got, want := local(t, spec, false, file), "region\ttitle\tviews\n\tz\t1\nÎle\t\\x3dcmd()\t2\nÎle\ta\\x09b\\x0a\\x1b\"\\x5c\t1\n"; got != want {
 		t.Errorf("got %q", got)
 	}
@@ -82,7 +82,7 @@ func TestRecommendationsAreThoseOfPredictHoweverTheyAreDealt(t *testing.T) {
 	slices.Sort(want)
 	for _, tasks := range []int{1, 7} {
 		var got []string
-		for line := range strings.Lines(strings.TrimPrefix(local(t, Spec{Kind: "recommend", Tasks: tasks, Settings: steps.Settings{Top: 3}}, false, file), "user\ttitle\tscore\n")) {
+		for line := range strings.Lines(strings.TrimPrefix(local(t, Spec{Kind: "recommend", Tasks: tasks, Top: 3}, false, file), "user\ttitle\tscore\n")) {
 			got = append(got, line[:strings.LastIndexByte(line, '\t')])
 		}
 		if slices.Sort(got); !slices.Equal(got, want) || !strings.HasPrefix(got[0], "user") {
@@ -107,7 +107,7 @@ func TestGenerationsOfTasksEndWhereOneProcessDoes(t *testing.T) {
 		"peer_cost": [[0, 2, null], [2, 0, 3], [null, 3, 0]], "demand": [` + strings.Join(demands, ",") + "]}"
 	in, _ := place.Parse("instance", []byte(text))
 	want, _ := place.Solve(t.Context(), in, place.Options{Method: place.Demes, Seed: 5})
-	if got := local(t, Spec{Kind: "demes", Settings: steps.Settings{Seed: 5}}, false, saved(t, text)); want.Rounds < 5 ||
+	if got := local(t, Spec{Kind: "demes", Seed: 5}, false, saved(t, text)); want.Rounds < 5 ||
 		!strings.HasPrefix(got, fmt.Sprintf(`{"cost":%v,"rounds":%d,"placement":{"a":%s,`, want.Cost, want.Rounds, strings.ReplaceAll(fmt.Sprint(want.Placement[0]), " ", ","))) {
 		t.Errorf("got %s for %+v", got, want)
 	}

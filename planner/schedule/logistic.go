@@ -31,7 +31,7 @@ type watch struct {
 
 func newLogistic(c *Cluster, s *settings) scheduler {
 	return &logistic{
-		fifo:     fifo{Cluster: c, delay: s.seconds("delay", "0s")},
+		Cluster: c, delay: s.seconds("delay", "0s"),
 		overload: s.number("overload", 0.9, 0, 1), rate: s.number("rate", 0.1, 0, 10),
 	}
 }

@@ -28,7 +28,7 @@ type machineType struct {
 func (c *Cluster) worker(name string) *worker {
 	w := c.workers[name]
 	if w == nil {
-		w = &worker{Worker: Worker{Name: name}}
+		w = &worker{Name: name}
 		c.workers[name] = w
 	}
 	return w

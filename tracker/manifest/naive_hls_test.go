@@ -30,7 +30,7 @@ func naivePlaylistFetches(t failer, text, from string) (all []fetch) {
 		byID[id] = len(all)
 		all = append(all, fetch{strings.Split(tag, ":")[0], urls})
 	}
-	for _, line := range strings.Split(strings.TrimPrefix(text, "\uFEFF"), "\n") {
+	for line := range strings.SplitSeq(strings.TrimPrefix(text, "\uFEFF"), "\n") {
 		switch line = strings.TrimSpace(line); {
 		case strings.HasPrefix(line, "#EXT-X-STREAM-INF"):
 			variant = line

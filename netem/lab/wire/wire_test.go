@@ -9,7 +9,7 @@ import (
 )
 
 func TestAnOverloadedLinkKeepsItsRateOrderAndQueue(t *testing.T) {
-	s := &schedule{Shape: Shape{Rate: 10e6, Delay: 20 * time.Millisecond, Jitter: 5 * time.Millisecond}, random: rand.New(rand.NewPCG(1, 1))}
+	s := &schedule{Rate: 10e6, Delay: 20 * time.Millisecond, Jitter: 5 * time.Millisecond, random: rand.New(rand.NewPCG(1, 1))}
 	var last time.Duration
 	var frames float64
 	for now := time.Duration(0); now < 10*time.Second; now += 100 * time.Microsecond {
@@ -28,7 +28,7 @@ func TestAnOverloadedLinkKeepsItsRateOrderAndQueue(t *testing.T) {
 }
 
 func TestALossyLinkLosesItsShare(t *testing.T) {
-	s, lost := &schedule{Shape: Shape{Loss: 0.01}, random: rand.New(rand.NewPCG(1, 1))}, 0
+	s, lost := &schedule{Loss: 0.01, random: rand.New(rand.NewPCG(1, 1))}, 0
 	for range 100_000 {
 		if _, ok := s.admit(0, frameSize); !ok {
 			lost++

@@ -16,7 +16,7 @@ func TestAPollerIsBehindOnlyWhileWaitsStayLong(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer l.Release()
-	c := &Conn{system: system{poller: l.pollers[0]}}
+	c := &Conn{poller: l.pollers[0]}
 	b := &c.poller.backlog
 	// holdUp keeps the poller from one probe, and reports what it says meanwhile.
 	holdUp := func(d time.Duration) (behind bool) {

@@ -73,7 +73,7 @@ func (l *Listener) Accept() (*Conn, error) {
 		return nil, os.NewSyscallError("accept", err)
 	}
 	l.turn = (l.turn + 1) % len(l.pollers)
-	c := &Conn{listener: l, system: system{fd: fd, poller: l.pollers[l.turn]}}
+	c := &Conn{listener: l, fd: fd, poller: l.pollers[l.turn]}
 	c.readable, c.writable = make(chan struct{}, 1), make(chan struct{}, 1)
 	switch from := from.(type) {
 	case *syscall.SockaddrInet4:

@@ -25,7 +25,7 @@ func TestALargeWorkerGetsAllItsOrdersInMessagesThatNATSCarries(t *testing.T) {
 	for i := range reduces {
 		c.attempts[taskRef{1, 0, jobs.MostMaps + i}] = &assignment{id: rand.Text(), worker: "worker"}
 	}
-	for b := (&beat{Worker: schedule.Worker{Name: "worker"}}); len(b.Reports) < reduces; {
+	for b := (&beat{Name: "worker"}); len(b.Reports) < reduces; {
 		o, begun := c.hear(b), len(b.Reports)
 		for _, next := range o.Attempts {
 			if next.Work != nil {

@@ -19,7 +19,6 @@ import (
 
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
 	"github.com/vipeer-cdn/vipeer/planner/jobs"
-	"github.com/vipeer-cdn/vipeer/planner/schedule"
 )
 
 // A worker keeps its attempts as the coordinator orders. Each job has a folder for its
@@ -56,11 +55,11 @@ func (s *Service) work(ctx context.Context) {
 	}
 	w.running.Wait()
 	_ = os.RemoveAll(w.dir)
-	s.bus.Notify(questions, encode(question{Beat: &beat{Worker: schedule.Worker{Name: s.agent.Self}, Leaving: true}}))
+	s.bus.Notify(questions, encode(question{Beat: &beat{Name: s.agent.Self, Leaving: true}}))
 }
 
 func (w *worker) beat() *beat {
-	b := &beat{Worker: schedule.Worker{Name: w.agent.Self}, Load: w.gauge.read()}
+	b := &beat{Name: w.agent.Self, Load: w.gauge.read()}
 	if n := w.agent.Fleet().Node(w.agent.Self); n != nil && !slices.Contains(w.agent.DrainedNodes(), n.Name) {
 		b.Slots, b.Type, b.Price, b.Standby = cmp.Or(n.Slots, max(1, runtime.GOMAXPROCS(0)/2)), n.Machine, n.Price/3600, !n.Is(fleet.Worker)
 	}
