@@ -93,15 +93,14 @@ func warm(ctx context.Context, r *rig, c client, count int) (paths []string, err
 			_, err := gentle.fetchEach(ctx, paths)
 			return err
 		})
-		if !errors.Is(err, errNotAllHits) {
+		if failure := r.syncDisk(); failure != nil {
+			return nil, failure
+		} else if !errors.Is(err, errNotAllHits) {
 			break
 		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("warming: %w", err)
-	}
-	if err := r.syncDisk(); err != nil {
-		return nil, err
 	}
 	// This fills RAM tiers, and grows pools and heaps to their working size.
 	_, err = c.fetchRandom(ctx, paths, warmUpTime)
