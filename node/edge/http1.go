@@ -111,7 +111,9 @@ func (w *http1) Send(src chunk.Source, offset, n int) (int, error) {
 
 // sendByCopy is Send for a writer that may block while it holds the bytes.
 func sendByCopy(w io.Writer, src chunk.Source, offset, n int) (int, error) {
-	n = min(n, securePiece)
+	p := claimPiece(n)
+	defer p.release()
+	n = int(p)
 	borrowed := chunk.Borrow(n)
 	defer borrowed.Return()
 	scratch := borrowed.Bytes()

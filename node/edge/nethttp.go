@@ -100,12 +100,11 @@ func (s *stream) Write(p []byte) (int, error) {
 	if s.start(); s.head {
 		return len(p), nil
 	}
-	if s.cork == nil {
+	if s.left -= int64(len(p)); s.cork == nil || len(p) <= smallPiece && crowded() { // A cork takes the room of a large piece.
 		return s.w.Write(p)
 	}
 	s.cork.Cork()
 	n, err := s.w.Write(p)
-	s.left -= int64(n)
 	return n, cmp.Or(err, s.cork.Uncork(s.left == 0)) // The frame that ends the stream follows.
 }
 

@@ -8,12 +8,8 @@ import (
 	"github.com/vipeer-cdn/vipeer/node/edge/socket"
 )
 
-const (
-	// securePiece is how much is encrypted for one system call. With a header and
-	// the records' overhead, it fits secureRoom.
-	securePiece = 7 * 16 << 10
-	secureRoom  = 128 << 10
-)
+// secureRoom is the most that is encrypted for one system call.
+const secureRoom = 128 << 10
 
 // A secureWire is a wire over TLS.
 type secureWire struct {
@@ -64,7 +60,9 @@ func (w *secureWire) WriteParts(a, b, c []byte) error {
 
 // SendPinned sends a piece of a chunk. Only the encrypted copy waits for the socket.
 func (w *secureWire) SendPinned(header []byte, src chunk.Source, offset, n int) (unsent, sent int, err error) {
-	n = min(n, securePiece)
+	p := claimPiece(n)
+	defer p.release()
+	n = int(p)
 	plain := chunk.Borrow(len(header) + n)
 	text := append(plain.Bytes()[:0], header...)[:len(header)+n]
 	if err := chunk.Copy(text[len(header):], src, offset); err != nil {
