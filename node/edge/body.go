@@ -2,6 +2,7 @@ package edge
 
 import (
 	"errors"
+	"runtime"
 	"time"
 
 	"github.com/vipeer-cdn/vipeer/contentstore"
@@ -10,8 +11,13 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/httpcache"
 )
 
-// maxAttempts limits the tries for a chunk that bring the viewer no further.
-const maxAttempts = 4
+const (
+	// maxAttempts limits the tries for a chunk that bring the viewer no further.
+	maxAttempts = 4
+	// secureTurn is how much a response encrypts before others get the CPU. The
+	// scheduler would give each 10 ms, and a new request waits for a round of those.
+	secureTurn = 256 << 10
+)
 
 // A body sends one version of an object to one viewer, chunk by chunk. It asks
 // again, by version, for a chunk that breaks off or is taken away.
@@ -67,6 +73,9 @@ func (b *body) send(part httpcache.Range) error {
 		case err == nil && sent == 0:
 			return nil
 		case err == nil:
+			if b.x.Secure && part.Length() > 0 && part.Start%secureTurn < int64(sent) {
+				runtime.Gosched()
+			}
 			continue
 		case errors.Is(err, chunk.ErrTaken):
 			err = &ccn.Return{Reason: ccn.Congested, Detail: err.Error()}

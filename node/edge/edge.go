@@ -93,6 +93,7 @@ type Edge struct {
 
 // memory is what an Edge has learnt and counted.
 type memory struct {
+	load       load
 	readAheads atomic.Int64
 	metrics    metrics
 	complaints complaints
@@ -200,7 +201,10 @@ func (e *Edge) Serve(x *Exchange) {
 		e.serveManifest(x)
 	case !e.servesMedia && !x.rule.Pass: // Cookies would not follow to an edge.
 		e.redirect(x)
+	case !e.load.begin():
+		e.refuse(x, http.StatusServiceUnavailable, "this node has more requests than it can answer", nil)
 	default:
+		defer e.load.end()
 		e.deliver(x)
 	}
 	x.visit.Leave()

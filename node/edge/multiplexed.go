@@ -47,7 +47,7 @@ func (s *Server) serveMultiplexed(sockets Sockets) error {
 		},
 		ConnState: func(c net.Conn, state http.ConnState) {
 			if state == http.StateClosed {
-				close(c.(*tls.Conn).NetConn().(*handedOver).done)
+				c.(*tls.Conn).NetConn().(*handedOver).done()
 			}
 		},
 	}
@@ -57,8 +57,8 @@ func (s *Server) serveMultiplexed(sockets Sockets) error {
 		// Under load, an address has to be shown to be the sender's before it gets a connection.
 		VerifySourceAddress: func(net.Addr) bool { return s.open() > s.limit/2 },
 		ConnContext: func(ctx context.Context, _ *quic.ClientInfo) (context.Context, error) {
-			if s.open() >= s.limit {
-				return nil, errors.New("too many connections")
+			if s.open() >= s.limit || !s.Edge().load.takesViewers() {
+				return nil, errors.New("too many viewers")
 			}
 			s.overQUIC.Add(1)
 			m.conns.Add(1)
@@ -82,12 +82,13 @@ func (s *Server) serveMultiplexed(sockets Sockets) error {
 	return nil
 }
 
-// serveHTTP2 hands a connection to net/http, and returns when that is done with it.
-func (m *multiplexed) serveHTTP2(w *secureWire) {
+// serveHTTP2 hands a connection to net/http, and has done called when that is finished with it.
+func (m *multiplexed) serveHTTP2(w *secureWire, done func()) {
+	w.under.done = done
 	select {
 	case m.incoming <- w.tls:
-		<-w.under.done
 	case <-m.closed:
+		done()
 	}
 }
 

@@ -25,7 +25,7 @@ func overHTTP3(t *testing.T, test func(*testing.T, *quic.Conn)) {
 		s, certificates := &Server{limit: 10}, &Certificates{}
 		certificates.current.Store(&[]tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: private}})
 		s.certificates.Store(certificates)
-		s.edge.Store(&Edge{Log: slog.New(slog.DiscardHandler)})
+		s.edge.Store(&Edge{Log: slog.New(slog.DiscardHandler), memory: &memory{}})
 
 		network := &simnet.Simnet{Router: &simnet.PerfectRouter{}}
 		endpoint := func(port int) net.PacketConn {

@@ -18,17 +18,17 @@ type secureWire struct {
 	under handedOver
 }
 
-// handedOver is what lies under TLS. If net/http gets the connection, it closes
+// handedOver is what lies under TLS. If net/http gets the connection, it calls
 // done at the end.
 type handedOver struct {
 	gather.Conn
 	corked gather.Corked // Below Conn.
-	done   chan struct{}
+	done   func()
 }
 
 func newSecureWire(tcp *socket.Conn, config *tls.Config) *secureWire {
 	w := &secureWire{Conn: tcp}
-	w.under.Conn.Conn, w.under.corked.Conn, w.under.done = &w.under.corked, tcp, make(chan struct{})
+	w.under.Conn.Conn, w.under.corked.Conn = &w.under.corked, tcp
 	w.tls = tls.Server(&w.under, config)
 	return w
 }

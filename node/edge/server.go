@@ -59,9 +59,10 @@ func Serve(e *Edge, sockets Sockets, certificates *Certificates) (*Server, error
 		if err = s.serveMultiplexed(sockets); err == nil {
 			err = s.listen(sockets.HTTPS, s.tlsConfig("h2", "http/1.1"))
 		}
-		s.workers.Go(func() { s.everySecond(s.reloadCertificates) })
+		s.workers.Go(func() { s.every(time.Second, s.reloadCertificates) })
 	}
-	s.workers.Go(func() { s.everySecond(s.sweep) })
+	s.workers.Go(func() { s.every(time.Second, s.sweep) })
+	s.workers.Go(func() { s.every(loadStep, func() { e.load.observe(time.Now(), cpuIsBusy) }) })
 	return s, err
 }
 
@@ -125,27 +126,20 @@ func (s *Server) accept(listener *socket.Listener, secure *tls.Config) {
 			time.Sleep(50 * time.Millisecond) // Out of descriptors.
 			continue
 		}
-		c := newConn(s, tcp)
-		if secure != nil {
-			c.secure = newSecureWire(tcp, secure)
-		}
+		c := &conn{Conn: tcp, server: s}
 		// Those who are watching go on, and whoever is new tries another edge.
-		if tcp.Behind() || !s.track(c) {
-			if secure == nil { // A handshake would be work that there is no room for.
-				c.refuse(http.StatusServiceUnavailable, "this node has all the viewers that it can take")
-			} else {
-				s.Edge().metrics.requests[refused].Inc()
-			}
-			_ = c.Close()
+		if !tcp.Behind() && s.Edge().load.takesViewers() && s.track(c) {
+			c.start(secure)
 			continue
 		}
-		s.workers.Go(func() {
-			c.serve()
-			_ = c.Close()
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			delete(s.conns, c)
-		})
+		if secure == nil {
+			t := takeTurn(c)
+			t.refuse(http.StatusServiceUnavailable, "this node has all the viewers that it can take")
+			t.end()
+		} else { // A handshake would be work that there is no room for.
+			s.Edge().metrics.requests[refused].Inc()
+		}
+		_ = c.Close()
 	}
 }
 
@@ -156,11 +150,21 @@ func (s *Server) track(c *conn) bool {
 		return false
 	}
 	s.conns[c] = struct{}{}
+	s.workers.Add(1)
 	return true
 }
 
-func (s *Server) everySecond(do func()) {
-	ticker := time.NewTicker(time.Second)
+// forget closes a connection that nothing uses any more.
+func (s *Server) forget(c *conn) {
+	_ = c.Close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.conns, c)
+	s.workers.Done()
+}
+
+func (s *Server) every(period time.Duration, do func()) {
+	ticker := time.NewTicker(period)
 	defer ticker.Stop()
 	for {
 		select {

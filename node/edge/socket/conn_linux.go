@@ -23,9 +23,12 @@ const SendsPinned = true
 type system struct {
 	poller             *poller
 	id                 int32
+	serve              func()
+	reading            atomic.Int32
 	readable, writable chan struct{}
 	hungUp             atomic.Bool // No more events will come.
 	more               bool        // The last read may have left bytes behind.
+	hurried            bool
 
 	// inUse keeps the descriptor from being closed, and its number from being
 	// given to another connection, during a system call.
@@ -33,6 +36,13 @@ type system struct {
 	fd     int
 	closed bool
 }
+
+// The states of a connection's reading side.
+const (
+	quiet   = iota // Nothing has arrived since it was last read.
+	arrived        // Something has.
+	parked         // It is quiet, and no goroutine serves it.
+)
 
 func signal(event chan struct{}) {
 	select {
@@ -47,25 +57,47 @@ func (c *Conn) notify(events uint32) {
 		c.hungUp.Store(true)
 	}
 	if events&(broken|unix.EPOLLRDHUP|unix.EPOLLIN) != 0 {
-		signal(c.readable)
+		if c.reading.Swap(arrived) == parked {
+			c.poller.crew.add(c.serve)
+		} else {
+			signal(c.readable)
+		}
 	}
 	if events&(broken|unix.EPOLLOUT) != 0 {
 		signal(c.writable)
 	}
 }
 
-// AwaitReadable waits, without a buffer, until Read is unlikely to.
-func (c *Conn) AwaitReadable() {
-	if !c.more && !c.hungUp.Load() {
-		<-c.readable
-		c.more = true
+// Start has serve called once there is something to read, and again after each Park.
+func (c *Conn) Start(serve func()) {
+	if c.serve = serve; !c.Park() {
+		c.poller.crew.add(serve)
 	}
 }
+
+// Park reports whether there is nothing to read. If so, the caller has given the
+// connection up, and must return without touching it.
+func (c *Conn) Park() bool { return !c.Readable() && c.reading.CompareAndSwap(quiet, parked) }
+
+// Readable reports whether Read is unlikely to wait.
+func (c *Conn) Readable() bool {
+	c.more = c.more || c.reading.CompareAndSwap(arrived, quiet) || c.hungUp.Load()
+	return c.more
+}
+
+// Hurry sets whether Read fails with os.ErrDeadlineExceeded rather than wait.
+func (c *Conn) Hurry(on bool) { c.hurried = on }
 
 // Read implements net.Conn. However a viewer goes away, the error is io.EOF.
 func (c *Conn) Read(p []byte) (int, error) {
 	for len(p) > 0 {
-		if c.AwaitReadable(); !c.use() {
+		for !c.Readable() {
+			if c.hurried {
+				return 0, os.ErrDeadlineExceeded
+			}
+			<-c.readable
+		}
+		if !c.use() {
 			return 0, net.ErrClosed
 		}
 		n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(c.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0)

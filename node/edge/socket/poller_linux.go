@@ -10,16 +10,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A poller wakes the goroutines of connections that have become ready.
+// A poller has the connections served that have become ready.
 //
-// The runtime's own poller would do, but for three things that show in the
-// slowest hundredth of responses and in the cost of small ones. It wakes a batch
-// in reverse, so who asked first is served last. It looks for ready sockets only
-// when nothing else can run, or every 10 ms. And it has to be told to wait by a
-// read that fails, one more system call for each request.
+// The runtime's own poller would do, but for four things that show in the
+// slowest hundredth of responses and in the cost of small ones. It needs a goroutine
+// for each idle connection. It wakes a batch in reverse, so who asked first is served
+// last. It looks for ready sockets only when nothing else can run, or every 10 ms. And
+// it has to be told to wait by a read that fails, one more system call for each request.
 type poller struct {
 	fd      int
 	file    *os.File // The same, for the runtime to wait on when nothing is ready.
+	crew    crew
 	backlog backlog
 
 	mu    sync.Mutex
@@ -71,6 +72,7 @@ func (p *poller) run() {
 	if err != nil {
 		return
 	}
+	defer p.crew.end()
 	var events [128]unix.EpollEvent
 	_ = raw.Read(func(fd uintptr) (done bool) {
 		for {
@@ -81,26 +83,20 @@ func (p *poller) run() {
 			if n == 0 {
 				return false
 			}
-			probed := p.dispatch(events[:n])
+			p.dispatch(events[:n])
 			runtime.Gosched() // Comes back once those have had their turn.
-			if probed {
-				p.backlog.arrived(time.Now())
-			}
 		}
 	})
 }
 
-func (p *poller) dispatch(events []unix.EpollEvent) (probed bool) {
+func (p *poller) dispatch(events []unix.EpollEvent) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// The goroutine that is woken last runs first, and the others in order.
-	for i := range events {
-		event := &events[(i+1)%len(events)]
+	for _, event := range events {
 		if event.Pad == probeMark {
-			probed = true
+			p.crew.add(func() { p.backlog.arrived(time.Now()) })
 		} else if c := p.conns[event.Fd]; c != nil {
 			c.notify(event.Events)
 		}
 	}
-	return probed
 }

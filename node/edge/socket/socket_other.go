@@ -38,8 +38,17 @@ func (l *Listener) Close() error { return l.tcp.Close() }
 // Release frees the listener, once its connections are closed.
 func (l *Listener) Release() { _ = l.Close() }
 
-// AwaitReadable leaves the waiting to Read.
-func (c *Conn) AwaitReadable() {}
+// Start gives the connection a goroutine for good.
+func (c *Conn) Start(serve func()) { go serve() }
+
+// Park leaves the waiting to Read.
+func (c *Conn) Park() bool { return false }
+
+// Readable is not known here.
+func (c *Conn) Readable() bool { return true }
+
+// Hurry has no effect.
+func (c *Conn) Hurry(bool) {}
 
 // Behind is not known here.
 func (c *Conn) Behind() bool { return false }
