@@ -21,6 +21,8 @@ const (
 	anySize         = -1
 )
 
+var errRefused = errors.New("refused, as with status 503")
+
 // A connection makes HTTP/1.1 requests and throws the bodies away.
 type connection struct {
 	net.Conn
@@ -37,6 +39,20 @@ func dial(ctx context.Context, addr string, config *tls.Config) (*connection, er
 		conn = tls.Client(conn, config)
 	}
 	return &connection{conn, addr, bufio.NewReader(conn)}, nil
+}
+
+// greet makes the TLS handshake, if there is one. A server refuses that by closing the connection.
+func (c *connection) greet(ctx context.Context) (err error) {
+	if secure, ok := c.Conn.(*tls.Conn); ok {
+		err = secure.HandshakeContext(ctx)
+	}
+	if err != nil {
+		c.close()
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE) {
+		return errRefused
+	}
+	return err
 }
 
 func (c *connection) close() { _ = c.Close() }
@@ -60,7 +76,9 @@ func (c *connection) exchange(path, fields string, status int, size int64) error
 	if err != nil {
 		return err
 	}
-	if response.StatusCode != status {
+	if response.StatusCode == http.StatusServiceUnavailable {
+		return errRefused
+	} else if response.StatusCode != status {
 		return fmt.Errorf("status %s", response.Status)
 	}
 	length := response.ContentLength

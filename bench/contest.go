@@ -61,6 +61,8 @@ func (c contest) hold(ctx context.Context, bench *testbed, rounds int) []run {
 			if err != nil {
 				fmt.Fprintln(os.Stderr, "  failed:", err)
 				failed[e.name], r.Figures, r.Error = true, nil, err.Error()
+			} else {
+				fmt.Fprintf(os.Stderr, "  %s: %s\n", c.metrics[0].heading, standing{medians: measured}.format(c.metrics[0]))
 			}
 			runs = append(runs, r)
 		}

@@ -92,7 +92,8 @@
 // # Overload
 //
 // 64 connections find a node's peak rate. Then requests come at twice that rate,
-// whatever becomes of them, each on an idle connection or else a new one.
+// whatever becomes of them, each on an idle connection or else a new one. Over HTTP/2,
+// h2load spreads them over the 64 connections, at up to 100 streams each.
 //
 // # Links
 //

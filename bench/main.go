@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 )
 
@@ -57,9 +58,17 @@ func runBench(ctx context.Context, args []string) (err error) {
 		record.Runs = append(record.Runs, runs...)
 		if ctx.Err() != nil {
 			err = errors.New("interrupted")
+			c.about += " Interrupted: these are the runs that had finished."
+			c.entrants = slices.DeleteFunc(c.entrants, func(e entrant) bool {
+				return !slices.ContainsFunc(runs, func(r run) bool { return r.Server == e.name })
+			})
+		}
+		if len(runs) > 0 {
+			fmt.Print(formatContest(c, runs))
+		}
+		if err != nil {
 			break
 		}
-		fmt.Print(formatContest(c, runs))
 	}
 	if opts.json != "" {
 		err = errors.Join(err, record.write(opts.json))

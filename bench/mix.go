@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,6 +21,7 @@ const (
 	mixTitles, mixSegments = 100, 60
 	mixSegment             = 2 * time.Second
 	mixAudio               = 128_000
+	mixRetry               = time.Second // After a refusal.
 	// A viewer leaves after each segment with one chance in mixStay.
 	mixStay        = 30
 	mixLeadTarget  = 2
@@ -33,6 +35,7 @@ var (
 
 	viewersPerCore = metric{"viewers_per_core", "Viewers per core", 0}
 	stallCount     = metric{"stalls", "Stalls", 0}
+	refusalCount   = metric{"refusals", "Refusals", 0}
 	kernelShare    = metric{"kernel_percent", "In the kernel, %", 0}
 )
 
@@ -49,7 +52,7 @@ func mixContests(o options) ([]contest, error) {
 		name: fmt.Sprintf("%d viewers", m.viewers),
 		about: fmt.Sprintf("Adaptive players for %s, on %d titles of Zipf 1, with a cache of %s. Seed %d.",
 			m.duration, mixTitles, mixCapacity.disk, m.seed),
-		metrics: []metric{viewersPerCore, stallCount, cpuPerGB, machinePerGB, bitRate, originShare, kernelShare, tailLatency},
+		metrics: []metric{viewersPerCore, stallCount, refusalCount, cpuPerGB, machinePerGB, bitRate, originShare, kernelShare, tailLatency},
 		judge:   judgeMix,
 	}
 	for _, s := range diskServers() {
@@ -67,6 +70,7 @@ func segmentSize(bitrate int64, title, segment int) byteSize {
 type audience struct {
 	mu               sync.Mutex
 	segments, stalls int
+	refusals         atomic.Int64 // Never reset.
 	bytes            byteSize
 	latencies        []time.Duration
 }
@@ -112,7 +116,21 @@ func (a *audience) watch(ctx context.Context, addr string, random *rand.Rand, un
 	if wait == nil {
 		wait = func(d time.Duration) bool { skipped += max(d, 0); return ctx.Err() == nil }
 	}
-	if err := conn.get(fmt.Sprintf("/titles/%d/manifest.mpd", title), anySize); err != nil {
+	get := func(path string, size byteSize) (err error) {
+		for err = conn.get(path, size); errors.Is(err, errRefused); err = conn.get(path, size) {
+			a.refusals.Add(1)
+			if conn.close(); !player.Sleep(ctx, mixRetry) {
+				return ctx.Err()
+			}
+			again, err := dial(ctx, addr, nil)
+			if err != nil {
+				return err
+			}
+			*conn = *again
+		}
+		return err
+	}
+	if err := get(fmt.Sprintf("/titles/%d/manifest.mpd", title), anySize); err != nil {
 		return err
 	}
 	for segment := first; segment < length && wait(playback.Wait(now())); segment++ {
@@ -120,7 +138,7 @@ func (a *audience) watch(ctx context.Context, addr string, random *rand.Rand, un
 		var bytes byteSize
 		for _, bitrate := range []int64{mixLadder[rendition], mixAudio} {
 			size := segmentSize(bitrate, title, segment)
-			if err := conn.get(fmt.Sprintf("/%d/%d-%d-%d.m4s", size, title, bitrate, segment), size); err != nil {
+			if err := get(fmt.Sprintf("/%d/%d-%d-%d.m4s", size, title, bitrate, segment), size); err != nil {
 				return err
 			}
 			bytes += size
@@ -203,6 +221,7 @@ func (m mix) measure(ctx context.Context, r *rig, s cacheServer) (figures, error
 	}
 	f[viewersPerCore.key] = float64(seen.segments) * mixSegment.Seconds() / cpu.Seconds()
 	f[stallCount.key] = float64(early.stalls + seen.stalls)
+	f[refusalCount.key] = float64(seen.refusals.Load())
 	f[bitRate.key] = gbitPerSecond(float64(seen.bytes), m.duration)
 	f[originShare.key] = 100 * float64(r.origin.sent.Load()-fetched) / float64(seen.bytes)
 	f[tailLatency.key] = percentile(seen.latencies, 99).Seconds() * 1e3

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"strings"
+	"net/http"
 	"sync"
 	"time"
 )
@@ -24,46 +24,73 @@ var (
 
 // An overload offers a node twice the requests that it can answer.
 type overload struct {
-	hits     bool
+	name     string
+	server   cacheServer
+	misses   bool
+	http2    bool
 	duration time.Duration
 }
 
 func overloadContests(o options) (contests []contest, _ error) {
-	for _, hits := range []bool{true, false} {
-		load, s := overload{hits, o.duration}, vipeerDisk()
+	for _, load := range []overload{
+		{name: "hits", server: vipeerDisk()},
+		{name: "misses", server: vipeerDisk(), misses: true},
+		{name: "hits over HTTPS", server: httpsVipeer()},
+		{name: "hits over HTTP/2", server: httpsVipeer(), http2: true},
+	} {
+		var needs []program
+		if load.duration = o.duration; load.http2 {
+			needs = h2loadGenerator.needs
+		}
 		contests = append(contests, contest{
-			name:     map[bool]string{true: "hits", false: "misses"}[hits],
+			name:     load.name,
 			about:    fmt.Sprintf("Objects of %s, with a ram of %s. Goodput and times are those of the second half of %s.", largestHit, overloadRoom.ram, 4*o.duration),
 			metrics:  []metric{peakRate, goodputShare, tailLatency, refusalTime, peakMemory},
-			entrants: []entrant{s.entrant(nil, func(ctx context.Context, r *rig) (figures, error) { return load.measure(ctx, r, s) })},
+			entrants: []entrant{load.server.entrant(needs, load.measure)},
 			judge:    judgeOverload,
 		})
 	}
 	return contests, nil
 }
 
-func (o overload) measure(ctx context.Context, r *rig, s cacheServer) (figures, error) {
-	server, c, err := s.start(ctx, r, overloadRoom, largestHit)
+func (o overload) measure(ctx context.Context, r *rig) (figures, error) {
+	server, c, err := o.server.start(ctx, r, overloadRoom, largestHit)
 	if err != nil {
 		return nil, err
 	}
+	var paths []string
 	next := func() string { return fmt.Sprintf("/%d/%x.m4s", c.size, rand.Uint64()) }
-	if o.hits {
-		paths, err := warm(ctx, r, c, hitObjects)
-		if err != nil {
+	if !o.misses {
+		if paths, err = warm(ctx, r, c, hitObjects); err != nil {
 			return nil, err
 		}
 		next = func() string { return paths[rand.IntN(len(paths))] }
 	}
 	var peak tally
 	for range 2 { // The first fills the cache.
-		end := time.Now().Add(o.duration)
-		if peak, err = c.fetch(ctx, func() (string, bool) { return next(), time.Now().Before(end) }); err != nil {
+		if end := time.Now().Add(o.duration); o.http2 {
+			peak, err = runH2load(ctx, r, c, paths, o.duration)
+		} else {
+			peak, err = c.fetch(ctx, func() (string, bool) { return next(), time.Now().Before(end) })
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
-	rate := float64(peak.requests) / peak.elapsed.Seconds()
-	served, refused, err := c.offer(ctx, next, 2*rate, 4*o.duration)
+	rate, began := float64(peak.requests)/peak.elapsed.Seconds(), time.Now()
+	var outcomes []outcome
+	if o.http2 {
+		outcomes, err = c.offerStreams(ctx, r, paths, 2*rate, 4*o.duration)
+	} else {
+		outcomes, err = c.offer(ctx, next, 2*rate, 4*o.duration)
+	}
+	times := map[int][]time.Duration{}
+	for _, each := range outcomes {
+		if at := each.began.Add(each.took).Sub(began); at >= 2*o.duration && at <= 4*o.duration {
+			times[each.status] = append(times[each.status], each.took)
+		}
+	}
+	served, refused := times[http.StatusOK], times[http.StatusServiceUnavailable]
 	if err != nil || len(served) == 0 || len(refused) == 0 {
 		return nil, errors.Join(err, fmt.Errorf("%d requests were served, and %d refused", len(served), len(refused)))
 	}
@@ -73,9 +100,8 @@ func (o overload) measure(ctx context.Context, r *rig, s cacheServer) (figures, 
 	}, nil
 }
 
-// offer makes requests at a rate, whatever becomes of them: each takes an idle connection, or
-// else a new one. It returns the times of those that ended in the second half.
-func (c client) offer(ctx context.Context, next func() string, rate float64, duration time.Duration) (served, refused []time.Duration, failure error) {
+// offer makes requests at a rate, whatever becomes of them: each takes an idle connection, or else a new one.
+func (c client) offer(ctx context.Context, next func() string, rate float64, duration time.Duration) (outcomes []outcome, failure error) {
 	var mu sync.Mutex
 	var requests sync.WaitGroup
 	idle, began := make(chan *connection, 1<<16), time.Now()
@@ -85,7 +111,9 @@ func (c client) offer(ctx context.Context, next func() string, rate float64, dur
 		select {
 		case conn = <-idle:
 		default:
-			conn, err = dial(ctx, c.addr, nil)
+			if conn, err = dial(ctx, c.addr, c.tls); err == nil {
+				err = conn.greet(ctx)
+			}
 		}
 		if err == nil {
 			if err = conn.get(next(), c.size); err == nil {
@@ -96,14 +124,13 @@ func (c client) offer(ctx context.Context, next func() string, rate float64, dur
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		switch at := time.Since(began); {
-		case err != nil && !strings.Contains(err.Error(), "status 503"):
-			failure = err
-		case at < duration/2 || at > duration:
-		case err != nil:
-			refused = append(refused, time.Since(due))
+		switch {
+		case err == nil:
+			outcomes = append(outcomes, outcome{due, http.StatusOK, time.Since(due)})
+		case errors.Is(err, errRefused):
+			outcomes = append(outcomes, outcome{due, http.StatusServiceUnavailable, time.Since(due)})
 		default:
-			served = append(served, time.Since(due))
+			failure = err
 		}
 	}
 	for n := 0.0; n < rate*duration.Seconds() && ctx.Err() == nil; n++ {
@@ -114,7 +141,16 @@ func (c client) offer(ctx context.Context, next func() string, rate float64, dur
 	for requests.Wait(); len(idle) > 0; {
 		(<-idle).close()
 	}
-	return served, refused, failure
+	return outcomes, failure
+}
+
+// offerStreams is offer for connections of HTTP/2 that are there from the start.
+func (c client) offerStreams(ctx context.Context, r *rig, paths []string, rate float64, duration time.Duration) ([]outcome, error) {
+	_, log, err := callH2load(ctx, r, c, paths, duration, "--max-concurrent-streams", "100", "--rps", fmt.Sprintf("%.3f", rate/float64(c.connections)))
+	if err != nil {
+		return nil, err
+	}
+	return readH2loadLog(log, http.StatusOK, http.StatusServiceUnavailable)
 }
 
 func judgeOverload(all standings) (verdicts []verdict) {
