@@ -76,15 +76,13 @@ func KeepWithinMemory(f *fleet.Fleet, names []string) (stop func()) {
 	ticker, done := time.NewTicker(100*time.Millisecond), make(chan struct{})
 	go func() {
 		defer ticker.Stop()
-		samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}, {Name: "/memory/classes/metadata/other:bytes"}}
 		for limit := allowed - burst; ; {
 			select {
 			case <-done:
 				return
 			case <-ticker.C:
 			}
-			metrics.Read(samples)
-			inUse := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64() + samples[2].Value.Uint64())
+			inUse := memoryInUse()
 			if next := max(allowed-max(burst, chunk.OffHeap()), inUse+inUse/8+4<<20); next != limit {
 				limit = next
 				debug.SetMemoryLimit(limit)
@@ -92,4 +90,19 @@ func KeepWithinMemory(f *fleet.Fleet, names []string) (stop func()) {
 		}
 	}()
 	return func() { close(done) }
+}
+
+// memoryInUse returns what counts towards the collector's limit, but for garbage and free room in the heap.
+func memoryInUse() int64 {
+	const heap = "/memory/classes/heap/"
+	samples := []metrics.Sample{
+		{Name: "/memory/classes/total:bytes"}, {Name: "/gc/heap/live:bytes"},
+		{Name: heap + "objects:bytes"}, {Name: heap + "unused:bytes"}, {Name: heap + "free:bytes"}, {Name: heap + "released:bytes"},
+	}
+	metrics.Read(samples)
+	inUse := samples[0].Value.Uint64() + samples[1].Value.Uint64()
+	for _, sample := range samples[2:] {
+		inUse -= sample.Value.Uint64()
+	}
+	return int64(inUse)
 }
