@@ -14,11 +14,17 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
 	"github.com/vipeer-cdn/vipeer/node/edge/socket"
 )
 
 // MaxConnections limits players' connections, unless descriptors run out sooner.
 const MaxConnections = 100_000
+
+// What a socket may queue unsent is what a stalled viewer holds of the kernel's memory. A plain one
+// takes a whole chunk in one call, which saves a quarter of a hit's CPU, and mostly refers to the
+// page cache. A secure one holds copies, and over HTTP/2 other responses wait behind them.
+const mostUnsentPlain, mostUnsentSecure = 2 * ccn.ChunkSize, ccn.ChunkSize / 2
 
 // Sockets are where players connect. Each may be nil, but QUIC comes with HTTPS.
 type Sockets struct {
@@ -85,7 +91,11 @@ func (s *Server) listen(tcp *net.TCPListener, secure *tls.Config) error {
 	if tcp == nil {
 		return nil
 	}
-	listener, err := socket.Listen(tcp)
+	mostUnsent := mostUnsentPlain
+	if secure != nil {
+		mostUnsent = mostUnsentSecure
+	}
+	listener, err := socket.Listen(tcp, mostUnsent)
 	if err == nil {
 		s.listeners = append(s.listeners, listener)
 		s.workers.Go(func() { s.accept(listener, secure) })

@@ -11,7 +11,7 @@ func TestAPollerIsBehindOnlyWhileWaitsStayLong(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	l, err := Listen(tcp)
+	l, err := Listen(tcp, 1<<20)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -13,10 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// mostUnsent limits what a socket queues beyond the bytes in flight. That evens
-// out the turns that viewers get, and a stalled one holds less of the kernel's memory.
-const mostUnsent = 512 << 10
-
 type systemListener struct {
 	file    *os.File
 	raw     syscall.RawConn
@@ -26,8 +22,9 @@ type systemListener struct {
 	polling sync.WaitGroup
 }
 
-// Listen takes over a listening socket.
-func Listen(tcp *net.TCPListener) (_ *Listener, err error) {
+// Listen takes over a listening socket. Its connections queue no more than
+// mostUnsent bytes beyond those in flight.
+func Listen(tcp *net.TCPListener, mostUnsent int) (_ *Listener, err error) {
 	l := &Listener{address: tcp.Addr()}
 	if l.file, err = tcp.File(); err != nil {
 		return nil, err

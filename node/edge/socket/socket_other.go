@@ -19,7 +19,7 @@ type (
 )
 
 // Listen takes over a listening socket.
-func Listen(tcp *net.TCPListener) (*Listener, error) {
+func Listen(tcp *net.TCPListener, _ int) (*Listener, error) {
 	return &Listener{systemListener: systemListener{tcp}, address: tcp.Addr()}, nil
 }
 
