@@ -25,6 +25,7 @@ type client struct {
 	connections int
 	tls         *tls.Config // Nil for plain HTTP.
 	part        byteSize    // If set, it asks for a range of this length.
+	rate        byteSize    // If set, fetchEach asks for no more in a second.
 	reconnect   bool        // After each response.
 }
 
@@ -52,10 +53,14 @@ func (c client) checkTotal(responses, bytes int64, overhead byteSize) error {
 // fetchEach asks for every path once, in order.
 func (c client) fetchEach(ctx context.Context, paths []string) (tally, error) {
 	var taken atomic.Int64
+	began := time.Now()
 	return c.fetch(ctx, func() (string, bool) {
 		i := int(taken.Add(1)) - 1
 		if i >= len(paths) {
 			return "", false
+		}
+		if c.rate > 0 {
+			_ = sleep(ctx, time.Until(began.Add(time.Duration(float64(i)*float64(c.size)/float64(c.rate)*float64(time.Second)))))
 		}
 		return paths[i], true
 	})

@@ -31,6 +31,7 @@ type missCase struct {
 	size    byteSize
 	objects int
 	room    capacity
+	rate    byteSize // Each second; 0 for no limit.
 }
 
 func missContests(o options) (contests []contest, _ error) {
@@ -41,7 +42,7 @@ func missContests(o options) (contests []contest, _ error) {
 		return nil, fmt.Errorf("-miss-cache %s is too small for Traffic Server; use at least %s", o.missCache, smallestMissCache)
 	}
 	for _, size := range []byteSize{kib, mib, 1000 * mib} {
-		if m := (missCase{size, int(min(o.missBytes/size, mostMisses)), capacity{ram: missRAM, disk: o.missCache}}); m.objects > 0 && m.cacheObjects() > 1 {
+		if m := (missCase{size, int(min(o.missBytes/size, mostMisses)), capacity{ram: missRAM, disk: o.missCache}, o.missRate}); m.objects > 0 && m.cacheObjects() > 1 {
 			contests = append(contests, m.contest())
 		}
 	}
@@ -52,6 +53,9 @@ func (m missCase) contest() contest {
 	state := "nearly empty"
 	if m.evicts() {
 		state = "full"
+	}
+	if m.rate > 0 {
+		state += fmt.Sprintf(", at up to %s a second", m.rate)
 	}
 	c := contest{
 		name: m.size.String(),
@@ -80,7 +84,9 @@ func (m missCase) measure(ctx context.Context, r *rig, s cacheServer) (figures, 
 		return nil, err
 	}
 	fill := func(paths []string) (tally, error) {
-		load, err := c.fetchEach(ctx, paths)
+		paced := c
+		paced.rate = m.rate
+		load, err := paced.fetchEach(ctx, paths)
 		if err != nil {
 			return load, err
 		}

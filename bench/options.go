@@ -19,6 +19,7 @@ type options struct {
 	duration    time.Duration
 	missBytes   byteSize
 	missCache   byteSize
+	missRate    byteSize
 	transitRoom int
 	vipeer      string
 	dir         string
@@ -46,6 +47,7 @@ func parseOptions(args []string) (options, error) {
 	flags.DurationVar(&o.duration, "duration", 4*time.Second, "length of a timed run, in whole seconds; mix and overload take four times that")
 	flags.Var(&o.missBytes, "miss-bytes", "misses: `size` fetched in a run")
 	flags.Var(&o.missCache, "miss-cache", "misses: `size` of the cache; one smaller than -miss-bytes starts full and must evict")
+	flags.Var(&o.missRate, "miss-rate", "misses: the most that is asked for in a second, as a `size`; set it below what the disk writes (default: no limit)")
 	flags.IntVar(&o.transitRoom, "transit-room", 96, "transit: `objects` that a node has room for, a multiple of 32; the catalogue and the requests grow with it")
 	flags.StringVar(&o.vipeer, "vipeer", "", "`path` of the vipeer binary (default: build it)")
 	flags.StringVar(&o.dir, "dir", "/var/tmp", "`directory` to work under, on the disk to be measured")
