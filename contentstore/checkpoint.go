@@ -160,12 +160,14 @@ func (v *volume) flush() {
 	}
 	v.mu.Lock()
 	covered := v.retiring.beginSync()
+	v.queue.syncing = true
 	v.mu.Unlock()
 	if err = errors.Join(err, v.files.sync()); err != nil {
 		v.writeFailed(err)
 	}
 	v.mu.Lock()
-	v.doomed = append(v.doomed, covered...)
+	v.doomed, v.queue.syncing = append(v.doomed, covered...), false
+	v.queue.changed.Signal()
 	v.mu.Unlock()
 }
 

@@ -1,8 +1,13 @@
 package contentstore
 
 import (
+	"fmt"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"github.com/vipeer-cdn/vipeer/internal/ccn"
 )
 
 func TestAFloodBeginsAfterTheBurstAndEndsSoonAfterItSlows(t *testing.T) {
@@ -35,4 +40,41 @@ func TestAFloodBeginsAfterTheBurstAndEndsSoonAfterItSlows(t *testing.T) {
 	if lag = recentWrites + 1; write(10_000, 100*floodRate) < 9000 {
 		t.Error("late hits have counted")
 	}
+}
+
+func TestAFloodIsStoredWholeThoughEverySyncStallsTheDevice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const stall, chunks = 400 * time.Millisecond, 80
+		disk := newSimDisk()
+		c := config(disk, 128*MiB)
+		c.Backlog = 4 * MiB
+		h := openWith(t, c)
+		h.volumes[0].mu.Lock()
+		h.volumes[0].flood = flood{level: floodBurst, last: time.Now()}
+		h.volumes[0].mu.Unlock()
+		var busyUntil, direct atomic.Int64
+		disk.setFault(func(op string) error {
+			switch now := time.Now().UnixNano(); op {
+			case "sync":
+				if busyUntil.Load() < now-int64(stall)/2 { // Only the first file of a round has much to flush.
+					busyUntil.Store(now + int64(stall))
+					time.Sleep(stall)
+				}
+			case "direct":
+				direct.Add(1)
+				time.Sleep(time.Duration(busyUntil.Load() - now))
+			}
+			return nil
+		})
+		var most int64
+		for n := range chunks {
+			h.put(item{ccn.Name(fmt.Sprint("/v/", n)), 1, MiB}, 0)
+			time.Sleep(30 * time.Millisecond)
+			most = max(most, h.pool.Used())
+		}
+		if h.settle(); h.stats().Skipped > 0 || most > c.Backlog || direct.Load() < chunks/2 {
+			t.Errorf("%d chunks were skipped, %d went directly, and up to %d bytes waited", h.stats().Skipped, direct.Load(), most)
+		}
+		disk.setFault(nil)
+	})
 }

@@ -16,7 +16,7 @@ type simDisk struct {
 	files  map[string]*simFile
 	listed map[string]bool // The files that a power cut leaves.
 
-	// fault is asked before each operation: "read", "write", "punch" or "sync".
+	// fault is asked before each operation: "read", "write", "punch" or "sync", and "direct" before such a write.
 	fault func(op string) error
 }
 
@@ -228,10 +228,17 @@ func (f *simFile) Sync() error {
 	return nil
 }
 
-func (f *simFile) WriteDirect(offset int64, a, b []byte) error { return f.WriteAt(offset, a, b) }
-func (f *simFile) ReadCached([]byte, int64) bool               { return false }
-func (f *simFile) Cached(int64, int64) bool                    { return false }
-func (f *simFile) Descriptor() int                             { return -1 }
-func (f *simFile) Close() error                                { return nil }
-func (f *simFile) Prefetch(int64, int64)                       {}
-func (f *simFile) Forget(int64, int64)                         {}
+func (f *simFile) WriteDirect(offset int64, a, b []byte) error {
+	if err := f.disk.begin("direct"); err != nil {
+		return err
+	}
+	f.disk.mu.Unlock()
+	return f.WriteAt(offset, a, b)
+}
+
+func (f *simFile) ReadCached([]byte, int64) bool { return false }
+func (f *simFile) Cached(int64, int64) bool      { return false }
+func (f *simFile) Descriptor() int               { return -1 }
+func (f *simFile) Close() error                  { return nil }
+func (f *simFile) Prefetch(int64, int64)         {}
+func (f *simFile) Forget(int64, int64)           {}

@@ -70,7 +70,7 @@ func newVolume(s *Store, c Volume, share float64) *volume {
 	}
 	v.files.device = c.Device
 	_, v.inRAM = c.Device.(device.Memory)
-	v.queue.timed = !v.inRAM
+	v.queue.timed, v.queue.changed.L = !v.inRAM, &v.mu
 	v.clear()
 	return v
 }

@@ -41,6 +41,8 @@ type queue struct {
 	bytes, backlog int64
 	timed          bool // Memory is never behind, however busy the CPU.
 	closed         bool
+	syncing        bool
+	changed        sync.Cond // The writer waits on it for a sync to end, or for bytes to grow.
 	wake           chan struct{}
 	settle         chan chan struct{} // Each is closed once the work before it is done.
 }
@@ -59,6 +61,16 @@ func (q *queue) lagging(by time.Duration) bool {
 func (q *queue) accepts() bool { return !q.closed && len(q.fills) < mostWaits && !q.swamped() }
 
 func (q *queue) swamped() bool { return q.bytes > q.backlog && q.lagging(behind) }
+
+// outlastsSync waits for a sync to end, unless the chunks behind would run short of
+// memory first. A direct write may not come back until the device has flushed its cache,
+// which can take a third of a second, whereas the page cache takes a write at once.
+func (q *queue) outlastsSync() bool {
+	for q.syncing && q.bytes <= q.backlog/2 {
+		q.changed.Wait()
+	}
+	return !q.syncing
+}
 
 func (q *queue) nextFill() (f *fill) {
 	if len(q.fills) > 0 {
@@ -91,6 +103,7 @@ func (v *volume) filled(f *fill) {
 	default:
 		f.queued, v.queue.fills = time.Now(), append(v.queue.fills, f)
 		v.queue.bytes += int64(size)
+		v.queue.changed.Signal()
 		v.queue.signal()
 	}
 }
@@ -218,7 +231,7 @@ func (v *volume) writeNextChunk() {
 	v.mu.Lock()
 	f := v.queue.nextFill()
 	current := f != nil && v.filling[f.id] == f
-	direct := current && !v.inRAM && v.flood.add(f.id, f.size, time.Now()) && f.size >= leastDirect
+	direct := current && !v.inRAM && v.flood.add(f.id, f.size, time.Now()) && f.size >= leastDirect && v.queue.outlastsSync()
 	v.mu.Unlock()
 	if f == nil {
 		return
