@@ -33,6 +33,7 @@ type multiplexed struct {
 
 func (s *Server) serveMultiplexed(sockets Sockets) error {
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		growStack(0)
 		s.streams.RLock()
 		defer s.streams.RUnlock()
 		s.Edge().ServeHTTP(w, r)
@@ -80,6 +81,15 @@ func (s *Server) serveMultiplexed(sockets Sockets) error {
 		_ = m.h3.ServeListener(listener)
 	})
 	return nil
+}
+
+// growStack takes the stack that a response needs in one step. Left alone, that of each
+// request's new goroutine is copied three times when deep, for 7% of a hit's CPU.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [11 << 10]byte
+	return room[i]
 }
 
 // serveHTTP2 hands a connection to net/http, and has done called when that is finished with it.
