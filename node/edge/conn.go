@@ -19,21 +19,20 @@ const (
 // A conn is a player's TCP connection. Most are idle, and then have neither a goroutine nor buffers.
 type conn struct {
 	*socket.Conn
-	server *Server
-	secure *secureWire // Nil for plain HTTP.
-	idle   atomic.Bool // Whoever clears it decides whether another request is served.
-	// handshaking is the tick at which a TLS handshake was due, plus one. The socket's
-	// own time limit would be lifted by the handshake's writes.
-	handshaking atomic.Int64
+	server  *Server
+	secure  *secureWire // Nil for plain HTTP.
+	idle    atomic.Bool // Whoever clears it decides whether another request is served.
+	greeted bool        // Its TLS handshake is done.
 }
 
 // start has the connection served. It ends with a call of Server.forget.
 func (c *conn) start(secure *tls.Config) {
 	if secure != nil {
 		c.secure = newSecureWire(c.Conn, secure)
-		c.handshaking.Store(c.server.ticks.Load() + 1)
+		c.expect(handshakeTimeout)
+	} else {
+		c.expect(requestTimeout)
 	}
-	c.expect(requestTimeout)
 	c.Start(c.serve)
 }
 
@@ -52,7 +51,7 @@ func (c *conn) serve() {
 			c.server.forget(c)
 		}
 	}()
-	if c.handshaking.Load() != 0 && !c.handshake() {
+	if c.secure != nil && !c.greeted && !c.handshake() {
 		return
 	}
 	t := takeTurn(c)
@@ -65,20 +64,16 @@ func (c *conn) serve() {
 // handshake reports whether HTTP/1.1 follows. If not, the connection is out of the caller's hands.
 func (c *conn) handshake() bool {
 	err := c.secure.tls.Handshake()
-	c.handshaking.Store(0)
+	c.greeted = true
 	switch {
 	case !c.idle.Swap(false) || err != nil:
 		c.server.forget(c)
 		return false
 	case c.secure.tls.ConnectionState().NegotiatedProtocol == "h2":
+		c.Allow(0) // net/http has its own limits.
 		c.server.multiplexed.serveHTTP2(c.secure, func() { c.server.forget(c) })
 		return false
 	}
 	c.expect(requestTimeout)
 	return true
-}
-
-func (c *conn) overdue() bool {
-	began := c.handshaking.Load()
-	return c.Overdue() || began != 0 && c.server.ticks.Load()-began >= int64(handshakeTimeout/time.Second)
 }

@@ -42,7 +42,6 @@ type Server struct {
 	multiplexed  *multiplexed
 	limit        int
 	draining     atomic.Bool
-	ticks        atomic.Int64
 
 	mu       sync.Mutex
 	conns    map[*conn]struct{}
@@ -187,11 +186,10 @@ func (s *Server) every(period time.Duration, do func()) {
 }
 
 func (s *Server) sweep() {
-	s.ticks.Add(1)
 	for _, listener := range s.listeners {
 		listener.Tick()
 	}
-	s.closeWhere((*conn).overdue)
+	s.closeWhere((*conn).Overdue)
 }
 
 // closeWhere resets those that are not idle, so that no response can seem complete.

@@ -133,7 +133,6 @@ func (t *turn) read(request *fasthttp.Request) error {
 	if length := request.Header.ContentLength(); length > 0 || length == chunked {
 		if strings.EqualFold(ccn.Header(view(request.Header.RawHeaders())).Get("Expect"), "100-continue") && length <= ccn.MaxPassBody {
 			_ = t.response.socket.WriteParts([]byte("HTTP/1.1 100 Continue\r\n\r\n"), nil, nil)
-			t.Allow(requestTimeout)
 		}
 		if err := request.ContinueReadBody(t.reader, ccn.MaxPassBody, false); err != nil {
 			return err

@@ -145,10 +145,10 @@ func (c *Conn) SendPinned(header []byte, src chunk.Source, offset, n int) (unsen
 }
 
 func (c *Conn) send(m *message) error {
-	for {
+	for deadline := c.deadline.Load(); ; {
 		full, err := c.sendUntilFull(m)
 		if !full {
-			c.Allow(0)
+			c.deadline.Store(deadline)
 			return err
 		}
 		c.Allow(StallTimeout)

@@ -36,7 +36,7 @@ func (l *Listener) Tick() { l.clock.Add(1) }
 // Addr returns the address that is listened on.
 func (l *Listener) Addr() net.Addr { return l.address }
 
-// Allow sets the time limit. Zero lifts it, and so does every write that ends.
+// Allow sets the time limit. Zero lifts it. While a write waits, StallTimeout takes its place.
 func (c *Conn) Allow(d time.Duration) {
 	if d == 0 {
 		c.deadline.Store(0)

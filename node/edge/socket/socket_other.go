@@ -58,8 +58,8 @@ func (c *Conn) Read(p []byte) (int, error) { return c.tcp.Read(p) }
 
 // WriteParts sends three slices, any of which may be empty.
 func (c *Conn) WriteParts(a, b, d []byte) error {
+	defer c.deadline.Store(c.deadline.Load())
 	c.Allow(StallTimeout)
-	defer c.Allow(0)
 	_, err := (&net.Buffers{a, b, d}).WriteTo(c.tcp)
 	return err
 }
