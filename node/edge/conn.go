@@ -74,6 +74,7 @@ func (c *conn) handshake() bool {
 		c.server.multiplexed.serveHTTP2(c.secure, func() { c.server.forget(c) })
 		return false
 	}
+	c.Acknowledge() // A player that uses Nagle's algorithm holds its request back until then.
 	c.expect(requestTimeout)
 	return true
 }

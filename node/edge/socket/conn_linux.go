@@ -235,6 +235,14 @@ func (c *Conn) sendParts(m *message, flags uintptr) syscall.Errno {
 	return 0
 }
 
+// Acknowledge sends the acknowledgement that TCP would delay by 40 ms.
+func (c *Conn) Acknowledge() {
+	if c.use() {
+		_ = unix.SetsockoptInt(c.fd, unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1)
+		c.inUse.RUnlock()
+	}
+}
+
 // CloseWrite tells the viewer that nothing more will come.
 func (c *Conn) CloseWrite() {
 	if c.use() {

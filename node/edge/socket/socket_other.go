@@ -69,6 +69,9 @@ func (c *Conn) SendPinned(header []byte, _ chunk.Source, _, _ int) (unsent, sent
 	return len(header), 0, errors.ErrUnsupported
 }
 
+// Acknowledge has no effect.
+func (c *Conn) Acknowledge() {}
+
 // CloseWrite tells the viewer that nothing more will come.
 func (c *Conn) CloseWrite() { _ = c.tcp.CloseWrite() }
 
