@@ -30,7 +30,7 @@
 // the cache, which 240 viewings fill first. The players come within 8 s, each somewhere in a
 // title, and the count begins 20 s later. "Viewers per core" is the seconds of
 // video delivered for each second of server CPU. As with misses, work that is put
-// off is waited for.
+// off is waited for. A player that is refused tries again a second later.
 //
 // # Hits
 //
@@ -88,6 +88,9 @@
 // # Hops
 //
 // New objects go through three caches in a row, which share the server's core.
+//
+// Where the disk is slower than the fill, ViPeeR skips writes, and its figure
+// means nothing. Then set -miss-rate below the disk's speed.
 //
 // # Overload
 //
