@@ -12,6 +12,7 @@ import (
 	"github.com/vipeer-cdn/vipeer/internal/chunk"
 	"github.com/vipeer-cdn/vipeer/internal/control"
 	"github.com/vipeer-cdn/vipeer/internal/fleet"
+	"github.com/vipeer-cdn/vipeer/node/edge"
 )
 
 // A budget divides a node's memory, in bytes. In all it may take its `ram`, a
@@ -23,14 +24,15 @@ type budget struct {
 	buffers int64 // Chunks in transit.
 	index   int64
 	sketch  int64
+	pieces  int64 // Copies for TLS, beyond those that every node has room for.
 	total   int64
 }
 
 func budgetOf(n *fleet.Node) budget {
 	ram := int64(n.RAM)
-	b := budget{files: ram, copies: ram/16 + 1<<20, buffers: ram/16 + 12<<20, index: ram / 16, sketch: ram / 64}
+	b := budget{files: ram, copies: ram/16 + 1<<20, buffers: ram/16 + 12<<20, index: ram / 16, sketch: ram / 64, pieces: ram / 64}
 	if n.HasDisk() {
-		b = budget{copies: ram/8 + 1<<20, buffers: ram/4 + 14<<20, index: ram * 5 / 8, sketch: ram / 16}
+		b = budget{copies: ram/8 + 1<<20, buffers: ram/4 + 14<<20, index: ram * 5 / 8, sketch: ram / 16, pieces: ram / 8}
 	}
 	b.total = ram + ram/4 + 64<<20
 	return b
@@ -58,18 +60,19 @@ func Notes(f *fleet.Fleet, names []string) []string {
 // A fixed limit would make the collector run without pause once connections alone
 // need more, so the limit stays a little above what is in use.
 func KeepWithinMemory(f *fleet.Fleet, names []string) (stop func()) {
-	if os.Getenv("GOMEMLIMIT") != "" {
-		return func() {}
-	}
-	releaseCode()
 	const program = 36 << 20 // Its code, which the collector does not count, and a margin.
-	allowed := int64(-program)
+	allowed, pieces := int64(-program), int64(0)
 	for _, name := range names {
 		b := budgetOf(f.Node(name))
+		pieces += b.pieces
 		if allowed += b.total - b.files; f.ControlHost() == f.Node(name) {
 			allowed += control.ServerMemory
 		}
 	}
+	if edge.SpareForPieces(pieces); os.Getenv("GOMEMLIMIT") != "" {
+		return func() {}
+	}
+	releaseCode()
 	// Chunks in transit lie outside the heap, and a crowd brings them faster than a tick.
 	const burst = 16 << 20
 	debug.SetMemoryLimit(allowed - burst)

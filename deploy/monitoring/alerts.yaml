@@ -108,6 +108,14 @@ groups:
           summary: "{{ $labels.node }} sends {{ $value | humanizePercentage }} of its viewers elsewhere."
           description: It is short of bandwidth, connections or CPU. Add an edge to its site.
 
+      - alert: VipeerEdgeRefusing
+        expr: sum without (what) (rate(vipeer_overload_refused_total[5m])) > 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} refuses {{ $value | humanize }} connections or requests a second."
+          description: It has more than its CPU or its limit of connections can take. Add an edge to its site.
+
       - alert: VipeerOriginDown
         expr: vipeer_origin_healthy == 0
         for: 15m

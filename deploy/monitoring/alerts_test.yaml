@@ -101,6 +101,8 @@ tests:
       - {series: 'vipeer_store_damaged_total{node="nice"}', values: 0+2x20}
       - {series: 'vipeer_shed{node="paris"}', values: 0x10 0.2x10}
       - {series: 'vipeer_shed{node="nice"}', values: 0.2x20}
+      - {series: 'vipeer_overload_refused_total{node="paris", what="request"}', values: 0 5000x20}
+      - {series: 'vipeer_overload_refused_total{node="nice", what="connection"}', values: 0+5000x20}
       - {series: 'vipeer_reload_failed{node="paris"}', values: 1 0x20}
       - {series: 'vipeer_reload_failed{node="nice"}', values: 1x20}
       - {series: 'vipeer_access_log_dropped_total{node="paris"}', values: 0 50x20}
@@ -115,5 +117,6 @@ tests:
           - {labels: '{alertname="VipeerStoreFailing", node="nice"}', value: 1}
           - {labels: '{alertname="VipeerStoreDamaged", node="nice"}', value: 1}
           - {labels: '{alertname="VipeerEdgeOverloaded", node="nice"}', value: 1}
+          - {labels: '{alertname="VipeerEdgeRefusing", node="nice"}', value: 1}
           - {labels: '{alertname="VipeerReloadFailed", node="nice"}', value: 1}
           - {labels: '{alertname="VipeerAccessLogDropping", node="nice"}', value: 1}

@@ -202,8 +202,7 @@ func (e *Edge) Serve(x *Exchange) {
 	case !e.servesMedia && !x.rule.Pass: // Cookies would not follow to an edge.
 		e.redirect(x)
 	case !e.load.begin():
-		e.warn(x, "requests are refused, as there are more than the CPU can answer")
-		e.refuse(x, http.StatusServiceUnavailable, "this node has more requests than it can answer", nil)
+		e.shedRequest(x)
 	default:
 		defer e.load.end()
 		e.deliver(x)

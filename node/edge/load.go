@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"net/http"
 	runtimemetrics "runtime/metrics"
 	"sync/atomic"
 	"time"
@@ -80,6 +81,20 @@ func (l *load) observe(now time.Time, busy func() bool) {
 	rate := float64(ended-l.marks[0].ended) / now.Sub(l.marks[0].at).Seconds()
 	l.mostForViewers.Store(l.calm + leastQueue + int64(rate*queueForViewers))
 	l.mostForRequests.Store(l.calm + leastQueue + int64(rate*queueForRequests))
+}
+
+func (e *Edge) shedRequest(x *Exchange) {
+	e.metrics.tooManyRequests.Inc()
+	e.warn(x, "requests are refused, as there are more than the CPU can answer")
+	e.refuse(x, http.StatusServiceUnavailable, "this node has more requests than it can answer", nil)
+}
+
+func (s *Server) noteShedConnection() {
+	e := s.Edge()
+	e.metrics.tooManyConnections.Inc()
+	if omitted, ok := e.complaints.allow(); ok {
+		e.Log.Warn("new connections are refused, as the node is short of CPU or at its limit of them", "open", s.open(), "limit", s.limit, "omitted", omitted)
+	}
 }
 
 // cpuIsBusy reports whether goroutines are waiting for a core.

@@ -17,13 +17,14 @@ var HeaderTimes = prometheus.ExponentialBuckets(25e-6, 2.5, 15)
 
 // The counters are looked up once, so that a hit only adds to them.
 type metrics struct {
-	requests                        [kinds]prometheus.Counter
-	bytes                           [sources]prometheus.Counter
-	manifests                       [results]prometheus.Counter
-	firstByte                       prometheus.Histogram
-	rewrites                        prometheus.Counter
-	readAheads, refusals, keptOnOld *prometheus.CounterVec
-	elsewhere                       *prometheus.CounterVec
+	requests                            [kinds]prometheus.Counter
+	bytes                               [sources]prometheus.Counter
+	manifests                           [results]prometheus.Counter
+	firstByte                           prometheus.Histogram
+	rewrites                            prometheus.Counter
+	tooManyConnections, tooManyRequests prometheus.Counter
+	readAheads, refusals, keptOnOld     *prometheus.CounterVec
+	elsewhere                           *prometheus.CounterVec
 }
 
 func newMetrics(r prometheus.Registerer) (m metrics) {
@@ -49,6 +50,8 @@ func newMetrics(r prometheus.Registerer) (m metrics) {
 	m.readAheads = counters("vipeer_read_aheads_total", "Players' hints at their next segment, by result.", "result")
 	m.elsewhere = counters("vipeer_manifest_urls_elsewhere_total", "URLs of parsed manifests that lie under no origin. Those of one folder count once.", "service")
 	m.refusals = counters("vipeer_access_refused_total", "Requests that were not let in, by the check that refused them.", "service", "check")
+	overload := counters("vipeer_overload_refused_total", "What was refused because the node was short of CPU or connections.", "what")
+	m.tooManyConnections, m.tooManyRequests = overload.WithLabelValues("connection"), overload.WithLabelValues("request")
 	m.keptOnOld = counters("vipeer_cutover_redirects_total", "Requests that were sent to the old tier.", "service")
 	return m
 }

@@ -59,6 +59,7 @@ func (s *Server) serveMultiplexed(sockets Sockets) error {
 		VerifySourceAddress: func(net.Addr) bool { return s.open() > s.limit/2 },
 		ConnContext: func(ctx context.Context, _ *quic.ClientInfo) (context.Context, error) {
 			if s.open() >= s.limit || !s.Edge().load.takesViewers() {
+				s.noteShedConnection()
 				return nil, errors.New("too many viewers")
 			}
 			s.overQUIC.Add(1)

@@ -141,6 +141,9 @@ func (s *Server) accept(listener *socket.Listener, secure *tls.Config) {
 			c.start(secure)
 			continue
 		}
+		if !s.draining.Load() {
+			s.noteShedConnection()
+		}
 		if secure == nil {
 			t := takeTurn(c)
 			t.refuse(http.StatusServiceUnavailable, "this node has all the viewers that it can take")

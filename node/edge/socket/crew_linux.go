@@ -14,8 +14,8 @@ type crew struct {
 	mu      sync.Mutex
 	jobs    []func() // Those from next on are waiting.
 	next    int
-	resting []chan struct{}
-	called  bool // A goroutine is on its way.
+	resting []chan bool // Each is told whether it is wanted.
+	called  bool        // A goroutine is on its way.
 	ended   bool
 	all     sync.WaitGroup
 }
@@ -38,7 +38,7 @@ func (c *crew) call() {
 	}
 	c.called = true
 	if last := len(c.resting) - 1; last >= 0 {
-		c.resting[last] <- struct{}{}
+		c.resting[last] <- true
 		c.resting = c.resting[:last]
 	} else {
 		c.all.Go(c.work)
@@ -46,7 +46,7 @@ func (c *crew) call() {
 }
 
 func (c *crew) work() {
-	for wake := make(chan struct{}, 1); ; <-wake {
+	for wake, wanted := make(chan bool, 1), true; wanted; wanted = <-wake {
 		c.mu.Lock()
 		for c.called = false; c.next < len(c.jobs); c.mu.Lock() {
 			job := c.jobs[c.next]
@@ -65,13 +65,21 @@ func (c *crew) work() {
 	}
 }
 
+// dismiss ends the goroutines that are resting.
+func (c *crew) dismiss() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, wake := range c.resting {
+		wake <- false
+	}
+	c.resting = nil
+}
+
 // end returns once all jobs are done. None may be added any more.
 func (c *crew) end() {
 	c.mu.Lock()
-	for _, wake := range c.resting {
-		close(wake)
-	}
-	c.resting, c.ended = nil, true
+	c.ended = true
 	c.mu.Unlock()
+	c.dismiss()
 	c.all.Wait()
 }

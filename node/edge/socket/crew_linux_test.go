@@ -25,7 +25,8 @@ func TestJobsThatBlockHoldNoOthersUp(t *testing.T) {
 		if synctest.Wait(); len(c.resting) != mostResting {
 			t.Errorf("%d goroutines are kept", len(c.resting))
 		}
-		c.end()
+		c.dismiss()
+		c.all.Wait()
 	})
 }
 

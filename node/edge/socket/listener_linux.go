@@ -84,6 +84,12 @@ func (l *Listener) Accept() (*Conn, error) {
 	return c, nil
 }
 
+func (l *Listener) tidy() {
+	for _, p := range l.pollers {
+		p.crew.dismiss()
+	}
+}
+
 // Close stops accepting. The connections go on.
 func (l *Listener) Close() error {
 	if l.closed.Swap(true) {

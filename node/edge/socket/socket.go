@@ -31,7 +31,10 @@ type Listener struct {
 }
 
 // Tick advances the clock of the time limits by a second.
-func (l *Listener) Tick() { l.clock.Add(1) }
+func (l *Listener) Tick() {
+	l.clock.Add(1)
+	l.tidy()
+}
 
 // Addr returns the address that is listened on.
 func (l *Listener) Addr() net.Addr { return l.address }

@@ -32,6 +32,8 @@ func (l *Listener) Accept() (*Conn, error) {
 	return &Conn{system: system{tcp}, listener: l, remote: tcp.RemoteAddr().(*net.TCPAddr).AddrPort()}, nil
 }
 
+func (l *Listener) tidy() {}
+
 // Close stops accepting. The connections go on.
 func (l *Listener) Close() error { return l.tcp.Close() }
 
