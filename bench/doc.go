@@ -96,7 +96,8 @@
 //
 // 64 connections find a node's peak rate. Then requests come at twice that rate,
 // whatever becomes of them, each on an idle connection or else a new one. Over HTTP/2,
-// h2load spreads them over the 64 connections, at up to 100 streams each.
+// h2load spreads them over the 64 connections, at up to 100 streams each. 3 s later
+// the peak is found again, and goodput is compared with the mean of the two.
 //
 // # Links
 //

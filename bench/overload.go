@@ -33,7 +33,7 @@ type overload struct {
 
 func overloadContests(o options) (contests []contest, _ error) {
 	for _, load := range []overload{
-		{name: "hits", server: vipeerDisk()},
+		{name: "hits over HTTP/1.1", server: vipeerDisk()},
 		{name: "misses", server: vipeerDisk(), misses: true},
 		{name: "hits over HTTPS", server: httpsVipeer()},
 		{name: "hits over HTTP/2", server: httpsVipeer(), http2: true},
@@ -66,14 +66,16 @@ func (o overload) measure(ctx context.Context, r *rig) (figures, error) {
 		}
 		next = func() string { return paths[rand.IntN(len(paths))] }
 	}
+	findPeak := func() (tally, error) {
+		if o.http2 {
+			return runH2load(ctx, r, c, paths, o.duration)
+		}
+		end := time.Now().Add(o.duration)
+		return c.fetch(ctx, func() (string, bool) { return next(), time.Now().Before(end) })
+	}
 	var peak tally
 	for range 2 { // The first fills the cache.
-		if end := time.Now().Add(o.duration); o.http2 {
-			peak, err = runH2load(ctx, r, c, paths, o.duration)
-		} else {
-			peak, err = c.fetch(ctx, func() (string, bool) { return next(), time.Now().Before(end) })
-		}
-		if err != nil {
+		if peak, err = findPeak(); err != nil {
 			return nil, err
 		}
 	}
@@ -94,6 +96,17 @@ func (o overload) measure(ctx context.Context, r *rig) (figures, error) {
 	if err != nil || len(served) == 0 || len(refused) == 0 {
 		return nil, errors.Join(err, fmt.Errorf("%d requests were served, and %d refused", len(served), len(refused)))
 	}
+	// The machine's speed drifts, so the peak is the mean of before and after.
+	const recovery = 3 * time.Second
+	if err := sleep(ctx, recovery); err != nil {
+		return nil, err
+	}
+	after, err := findPeak()
+	if err != nil {
+		return nil, fmt.Errorf("%s after the overload: %w", recovery, err)
+	}
+	peak.requests, peak.elapsed = peak.requests+after.requests, peak.elapsed+after.elapsed
+	rate = float64(peak.requests) / peak.elapsed.Seconds()
 	return figures{
 		peakRate.key: gbitPerSecond(peak.bytes(c.size), peak.elapsed), goodputShare.key: 100 * float64(len(served)) / (2 * o.duration).Seconds() / rate,
 		tailLatency.key: percentile(served, 99).Seconds() * 1e3, refusalTime.key: percentile(refused, 99).Seconds() * 1e3, peakMemory.key: server.peakMiB(),
