@@ -116,7 +116,7 @@ func (s nginxSite) start(r *rig, core int) (*process, error) {
 // to ten seconds later.
 func nginxWithinCapacity(r *rig, room capacity) error {
 	held, err := nginxHolding(r.home)
-	if err == nil && byteSize(held.bytes) > room.disk {
+	if err == nil && byteSize(held.bytes) > room.disk+room.disk/100 { // It can come to rest a little above.
 		return fmt.Errorf("it holds %s of %s", byteSize(held.bytes), room.disk)
 	}
 	return err
